@@ -1,0 +1,3 @@
+from dnl_lib.cli import main
+
+main()

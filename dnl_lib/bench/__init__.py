@@ -1,0 +1,1 @@
+"""`dnl bench`: each piece of work, timed beside its peer."""

@@ -1,0 +1,1 @@
+"""Downloads, a reader per data set, generated scenes, the store and augmentation."""

@@ -1,0 +1,1 @@
+"""One evaluator for every network and task."""

@@ -1,0 +1,34 @@
+"""The pinhole camera. Pixel centres are at integers, from 0."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Camera(NamedTuple):
+    """Focal lengths and principal point, in pixels."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+    @classmethod
+    def from_fov(cls, degrees: float, size: tuple[int, ...]) -> "Camera":
+        """A centred camera that sees `degrees` across the longer side of an H×W image."""
+        focal = float(max(size[:2]) / 2 / np.tan(np.radians(degrees) / 2))
+        return cls(focal, focal, (size[1] - 1) / 2, (size[0] - 1) / 2)
+
+    def resized(self, old: tuple[int, ...], new: tuple[int, ...]) -> "Camera":
+        """The camera of the same picture, resized from one H×W to another."""
+        y, x = new[0] / old[0], new[1] / old[1]
+        return Camera(
+            self.fx * x, self.fy * y, (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5
+        )
+
+    def rays(self, size: tuple[int, ...]) -> np.ndarray:
+        """H×W×3 directions with z = 1: a pixel's 3-D point is its ray times its depth."""
+        rays = np.ones((*size[:2], 3), np.float32)
+        rays[..., 0] = (np.arange(size[1]) - self.cx) / self.fx
+        rays[..., 1] = (np.arange(size[0])[:, None] - self.cy) / self.fy
+        return rays

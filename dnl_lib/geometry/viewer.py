@@ -1,0 +1,96 @@
+"""Look at point clouds with no display, graphics driver or outside server."""
+
+import json
+import os
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from dnl_lib.geometry.camera import Camera
+from dnl_lib.geometry.clouds import Cloud
+
+# Open3D's own Jupyter viewer contacts public STUN servers. This must be set before the import.
+os.environ["OPEN3D_DISABLE_WEB_VISUALIZER"] = "true"
+
+import open3d
+
+ROTATABLE_POINTS = 25_000
+
+
+def to_open3d(cloud: Cloud) -> Any:
+    """As an `open3d.t.geometry.PointCloud`."""
+    arrays = {"positions": cloud.points, "normals": cloud.normals, "colors": cloud.colours / 255}
+    return open3d.t.geometry.PointCloud(
+        {
+            key: open3d.core.Tensor(np.ascontiguousarray(value, np.float32))
+            for key, value in arrays.items()
+        }
+    )
+
+
+def still(
+    cloud: Cloud, pivot: np.ndarray, turn: float = 25, size: tuple[int, int] = (240, 320)
+) -> np.ndarray:
+    """An H×W×3 picture of the cloud from `turn` degrees to one side of, and a little above, it."""
+    pose = np.eye(4)
+    pose[:3, :3] = open3d.geometry.get_rotation_matrix_from_xyz(np.radians([15, turn, 0]))
+    pose[:3, 3] = [0, 0, 1.7 * pivot[2]] - pose[:3, :3] @ pivot
+    fx, fy, cx, cy = Camera.from_fov(55, size)
+    intrinsics = open3d.core.Tensor([[fx, 0, cx], [0, fy, cy], [0, 0, 1.0]])
+    view = to_open3d(cloud).project_to_rgbd_image(
+        size[1], size[0], intrinsics, open3d.core.Tensor(pose), depth_scale=1.0, depth_max=1e6
+    )
+    drawn = view.depth.as_tensor().numpy() > 0
+    return np.where(drawn, view.color.as_tensor().numpy() * 255, 255).astype(np.uint8)
+
+
+class SideBySide:
+    """Named clouds: rotatable in JupyterLab, and a still picture in any other viewer."""
+
+    def __init__(self, **clouds: Cloud) -> None:
+        self.clouds = clouds
+
+    def picture(self) -> Image.Image:
+        pivot = np.median(next(iter(self.clouds.values())).points, 0)
+        panels = []
+        for name, cloud in self.clouds.items():
+            panel = Image.fromarray(still(cloud, pivot)).resize((480, 360))
+            ImageDraw.Draw(panel).text((8, 4), name, "black", font_size=16)
+            panels.append(np.asarray(panel))
+        return Image.fromarray(np.hstack(panels))
+
+    def figure(self) -> Any:
+        from plotly.subplots import make_subplots
+
+        specs = [[{"type": "scene"}] * len(self.clouds)]
+        figure = make_subplots(
+            1,
+            len(self.clouds),
+            specs=specs,
+            subplot_titles=list(self.clouds),
+            horizontal_spacing=0.01,
+        )
+        for column, cloud in enumerate(self.clouds.values(), 1):
+            chosen = np.random.default_rng(0).permutation(len(cloud.points))[:ROTATABLE_POINTS]
+            x, y, z = cloud.points[chosen].astype(np.float32).T
+            colours = [f"#{colour.tobytes().hex()}" for colour in cloud.colours[chosen]]
+            marker = {"size": 2, "color": colours}
+            figure.add_scatter3d(
+                x=x, y=z, z=-y, mode="markers", marker=marker, hoverinfo="skip", row=1, col=column
+            )
+        axes = {
+            f"{axis}axis_title": f"{name}, m" for axis, name in zip("xyz", ("right", "away", "up"))
+        }
+        figure.update_scenes(aspectmode="data", camera_eye={"x": 0.7, "y": -2.4, "z": 0.7}, **axes)
+        return figure.update_layout(
+            showlegend=False, height=480, margin={"l": 0, "r": 0, "t": 30, "b": 0}
+        )
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        self.picture().save(png := BytesIO(), "PNG")
+        return {
+            "application/vnd.plotly.v1+json": json.loads(self.figure().to_json()),
+            "image/png": png.getvalue(),
+        }

@@ -1,0 +1,169 @@
+"""Our extension: the paper's three scales on a DINOv2 trunk, for all tasks at once.
+
+Scale 1 predicts once per 14×14 patch. Scale 2 doubles that and corrects it, looking at the image.
+Scale 3 quadruples it: each fine cell takes a learned mix of the nine coarser cells around it, and
+so can side with one surface at an edge where interpolation would blur the two.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from dnl_lib.data.frames import Maps
+from dnl_lib.geometry.grid import Grid
+from dnl_lib.geometry.normals import unit
+from dnl_lib.models import Network, PreciseConv, channels_last
+from dnl_lib.models.trunks import PATCH, DinoV2, build_trunk
+from dnl_lib.settings import Settings
+
+FINE = 4  # scale 3's cells per side of a scale 2 cell
+TYPICAL_LOG_DEPTH = 0.9
+
+
+def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
+
+
+def _enlarged(maps: Tensor, factor: int) -> Tensor:
+    return F.interpolate(maps, scale_factor=factor, mode="bilinear")
+
+
+class Residual(nn.Sequential):
+    def __init__(self, width: int, dropout: float = 0) -> None:
+        inner = _conv(width, width), nn.ReLU(True), nn.Dropout2d(dropout), _conv(width, width)
+        super().__init__(nn.GroupNorm(4, width), *inner)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(input)
+
+
+class PatchScale(nn.Module):
+    """Scale 1: trunk tokens to features and a first prediction."""
+
+    def __init__(self, settings: Settings, channels: int, width: int, outputs: int) -> None:
+        super().__init__()
+        self.feature_dropout = settings.feature_dropout
+        self.patches, self.whole = nn.Linear(channels, width), nn.Linear(channels, width)
+        self.position = _conv(2, width, 1)
+        self.blocks = nn.Sequential(*(Residual(width, settings.dropout) for _ in range(3)))
+        self.output = PreciseConv(width, outputs, 1)
+
+    def forward(self, tokens: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
+        keep = F.dropout(torch.ones_like(tokens[:, :1]), self.feature_dropout, self.training)
+        tokens = tokens * keep
+        maps = self.patches(tokens)[:, 1:] + self.whole(tokens[:, :1])
+        axes = [torch.linspace(-1, 1, side, device=tokens.device) for side in size]
+        position = self.position(torch.stack(torch.meshgrid(*axes, indexing="ij"))[None])
+        maps = self.blocks(channels_last(maps.unflatten(1, size).permute(0, 3, 1, 2) + position))
+        return maps, self.output(maps)
+
+
+class ImageScale(nn.Module):
+    """Scale 2: features and a correction at twice the resolution."""
+
+    def __init__(self, coarse: int, width: int, outputs: int) -> None:
+        super().__init__()
+        self.expand = nn.Sequential(_conv(coarse, 4 * width, 1), nn.PixelShuffle(2))
+        self.look = nn.Sequential(
+            nn.Conv2d(3, width // 2, 2 * FINE, FINE, FINE // 2),
+            nn.ReLU(True),
+            _conv(width // 2, width),
+        )
+        self.blocks = nn.Sequential(Residual(width), Residual(width))
+        self.output = PreciseConv(width, outputs, 1)
+
+    def forward(self, coarse: Tensor, guide: Tensor) -> tuple[Tensor, Tensor]:
+        maps = self.blocks(self.expand(coarse) + self.look(guide))
+        return maps, self.output(maps)
+
+
+class EdgeScale(nn.Module):
+    """Scale 3: image-guided convex upsampling."""
+
+    def __init__(self, coarse: int, width: int = 16) -> None:
+        super().__init__()
+        self.expand = nn.Sequential(_conv(coarse, FINE**2 * width, 1), nn.PixelShuffle(FINE))
+        self.look = _conv(3 + 27, width, 1)
+        self.mix = nn.Sequential(
+            nn.ReLU(),
+            _conv(width, width),
+            nn.ReLU(True),
+            _conv(width, width),
+            nn.ReLU(True),
+            _conv(width, 9, 1),
+        )
+        # Start near bilinear interpolation, and lean towards cells of the pixel's own colour.
+        offsets = (torch.arange(FINE)[:, None] + 0.5) / FINE - 0.5 - torch.arange(-1, 2)
+        closeness = -3 * offsets.square()
+        self.prior = nn.Parameter((closeness[:, None, :, None] + closeness[:, None]).reshape(-1, 9))
+        self.colour = nn.Parameter(torch.tensor(1.0))
+
+    def forward(self, coarse: Tensor, guide: Tensor, values: Tensor) -> Tensor:
+        pixels = _to_cells(guide)  # B×h×w×16×3
+        gaps = (
+            pixels[..., None, :] - _neighbours(F.avg_pool2d(guide, FINE))[..., None, :, :]
+        ).abs()
+        clues = _from_cells(torch.cat([pixels, gaps.flatten(-2)], -1))
+        logits = _to_cells(self.mix(self.expand(coarse) + self.look(clues))).float()
+        weights = (logits + self.prior - self.colour * gaps.sum(-1)).softmax(-1)
+        with torch.autocast(values.device.type, enabled=False):
+            return _from_cells(weights @ _neighbours(values))
+
+
+def _neighbours(maps: Tensor) -> Tensor:
+    """B×C×h×w to B×h×w×9×C: each cell's 3×3 neighbourhood."""
+    padded = F.pad(maps, (1, 1, 1, 1), mode="replicate").permute(0, 2, 3, 1)
+    return padded.unfold(1, 3, 1).unfold(2, 3, 1).movedim(3, -1).flatten(3, 4)
+
+
+def _to_cells(maps: Tensor) -> Tensor:
+    """B×C×4h×4w to B×h×w×16×C."""
+    split = maps.unflatten(3, (-1, FINE)).unflatten(2, (-1, FINE))
+    return split.permute(0, 2, 4, 3, 5, 1).flatten(3, 4)
+
+
+def _from_cells(cells: Tensor) -> Tensor:
+    split = cells.unflatten(3, (FINE, FINE)).transpose(2, 3)
+    return split.flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
+
+
+class Modern(Network):
+    """Fully convolutional: any input whose sides are multiples of 14 will do."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.trunk = build_trunk("dinov2", settings.trunk_width, settings.pretrained)
+        assert isinstance(self.trunk, DinoV2)
+        outputs, wide, narrow = (
+            sum(self.channels.values()),
+            4 * self.narrowed(48),
+            4 * self.narrowed(16),
+        )
+        self.scale1 = PatchScale(settings, self.trunk.channels, wide, outputs)
+        self.scale2 = ImageScale(wide, narrow, outputs)
+        if 3 in settings.scales:
+            self.scale3 = EdgeScale(narrow)
+
+    def grid(self, size: tuple[int, int]) -> Grid:
+        cells = 2 * FINE if 3 in self.settings.scales else 2
+        stride = PATCH / cells
+        rows, columns = (side // PATCH * cells for side in size)
+        return Grid(rows, columns, stride, (stride - 1) / 2, (stride - 1) / 2)
+
+    def forward(self, inputs: Maps) -> Maps:
+        rows, columns = (side // PATCH for side in inputs["image"].shape[-2:])
+        fine = 2 * FINE * rows, 2 * FINE * columns
+        guide = (
+            F.interpolate(channels_last(inputs["image"]).float(), fine, mode="bilinear") / 64 - 2
+        )
+        maps, values = self.scale1(self.features(inputs), (rows, columns))
+        maps, correction = self.scale2(maps, guide)
+        values = _enlarged(values, 2) + correction
+        if 3 in self.settings.scales:
+            values = self.scale3(maps, guide, values)
+        outputs = dict(zip(self.channels, values.split([*self.channels.values()], 1)))
+        if "depth" in outputs:
+            outputs["depth"] = (outputs["depth"][:, 0] / 4 + TYPICAL_LOG_DEPTH).exp()
+        if "normals" in outputs:
+            outputs["normals"] = unit(outputs["normals"], 1e-8)
+        return outputs

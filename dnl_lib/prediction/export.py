@@ -1,0 +1,122 @@
+"""`dnl predict`: many photos in, a folder of results out."""
+
+import sys
+import unicodedata
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from dnl_lib import DnlError
+from dnl_lib.config import require
+from dnl_lib.files import atomic, write_text
+from dnl_lib.prediction.predictor import Prediction, load, predict
+
+SUFFIXES = {
+    "depth": ".npy",
+    "normals": ".npy",
+    "labels": ".png",
+    "clouds": ".ply",
+    "previews": ".png",
+}
+PHOTO_SUFFIXES = {
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".heic",
+    ".heif",
+    ".avif",
+    ".bmp",
+    ".gif",
+    ".ppm",
+}
+RELATIVE_NOTE = "Depth here is relative: larger is farther, but the numbers are not metres.\n"
+
+
+def find_photos(sources: list[Path]) -> list[Path]:
+    """Files as named, and the photos directly inside folders. Each appears once."""
+    photos = []
+    for source in sources:
+        if not source.is_dir():
+            photos.append(source)
+        elif inside := [
+            p
+            for p in sorted(source.iterdir())
+            if p.suffix.lower() in PHOTO_SUFFIXES and not p.name.startswith(".")
+        ]:
+            photos += inside
+        else:
+            raise DnlError(f"{source} holds no photos")
+    return list({photo.resolve(): photo for photo in photos}.values())
+
+
+def output_stems(photos: list[Path]) -> list[str]:
+    """Distinct names, even on a disk that ignores case: a.jpg and a.png become a_jpg and a_png."""
+
+    def folded(stem: str) -> str:
+        return unicodedata.normalize("NFC", stem).casefold()
+
+    counts = Counter(folded(photo.stem) for photo in photos)
+    taken, stems = set(counts), []
+    for photo in photos:
+        stem, number = photo.stem, 1
+        while counts[folded(photo.stem)] > 1 and folded(stem) in taken:
+            stem = f"{photo.stem}_{photo.suffix[1:]}" + (f"_{number}" if number > 1 else "")
+            number += 1
+        taken.add(folded(stem))
+        stems.append(stem)
+    return stems
+
+
+def export_all(
+    sources: list[Path], out: Path, only: str | None, colour: str, **options: Any
+) -> int:
+    """Write each photo's results. A bad photo is named and skipped; returns how many were."""
+    asked = [kind.strip() for kind in (only or "").split(",") if kind.strip()]
+    for kind in asked:
+        require(kind, SUFFIXES, "output in --only")
+    photos, settings = find_photos(sources), load(options["run"], options["profile"]).settings
+    possible = [*settings.tasks, "previews", *(["clouds"] if "depth" in settings.tasks else [])]
+    if impossible := [kind for kind in asked if kind not in possible]:
+        raise DnlError(f"This model gives no {impossible[0]}, only {', '.join(possible)}")
+    kinds, originals, failures = asked or possible, {photo.resolve() for photo in photos}, 0
+    if settings.relative:
+        print(RELATIVE_NOTE, end="")
+        for kind in {"depth", "clouds"} & set(kinds):
+            write_text(out / kind / "RELATIVE.txt", RELATIVE_NOTE)
+
+    for photo, stem in zip(photos, output_stems(photos)):
+        paths = {kind: out / kind / f"{stem}{SUFFIXES[kind]}" for kind in kinds}
+        try:
+            if clashes := originals & {path.resolve() for path in paths.values()}:
+                raise DnlError(f"its results would overwrite the input {clashes.pop()}")
+            prediction = predict(photo, **options)
+            for kind, path in paths.items():
+                _write(prediction, kind, path, colour)
+            print(f"{photo} → {out / '*' / stem}.* (camera: {prediction.camera_source})")
+        except DnlError as error:
+            failures += 1
+            print(f"dnl: skipped {photo}: {error}", file=sys.stderr)
+    return failures
+
+
+def _write(prediction: Prediction, kind: str, path: Path, colour: str) -> None:
+    if kind == "clouds":
+        prediction.cloud(colour).save(path)
+        return
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        if path.suffix == ".npy":
+            np.save(file, getattr(prediction, kind))
+        else:
+            picture = (
+                prediction.preview()
+                if kind == "previews"
+                else Image.fromarray(getattr(prediction, kind))
+            )
+            picture.save(file, "PNG", compress_level=1)

@@ -1,0 +1,14 @@
+# conda-forge supplies the compiled stack and its system libraries; pyproject.toml supplies the rest.
+name: dnl
+channels: [conda-forge]
+dependencies:
+  - python=3.12
+  - pytorch>=2.11
+  - open3d>=0.19
+  - dvc
+  - jupyterlab
+  - papermill
+  - nbmake
+  - pip
+  - pip:
+      - --editable .[peers]
