@@ -94,6 +94,8 @@ def read_params(root: Path) -> Params:
             require(recipe, params.recipes, "recipe")
             for key in values:
                 require(key, Settings.model_fields, f"key in recipe {recipe}")
+    if SCRATCH in params.runs:
+        raise DnlError(f"params.yaml: no run may be called {SCRATCH}; `after` uses that word")
     for profile in params.profiles.values():
         for name in profile.skip:
             require(name, params.runs, "run in skip")

@@ -112,9 +112,10 @@ def execute(project: Project, name: str, *steps: str) -> None:
         return
 
     from dnl_lib.evaluation.evaluator import evaluate
-    from dnl_lib.training.devices import process_group
+    from dnl_lib.training.devices import keep_freed_memory, process_group
     from dnl_lib.training.trainer import train
 
+    keep_freed_memory()
     with process_group():
         if "train" in steps:
             train(project, run)

@@ -32,9 +32,7 @@ SCORING_CODE = ("evaluation/evaluator", "evaluation/bootstrap", "evaluation/pair
 
 
 def store_code(dataset: str) -> str:
-    return code_fingerprint(
-        *STORE_CODE, f"data/{dataset}", *READER_CODE.get(dataset, (f"data/{dataset}",))
-    )
+    return code_fingerprint(*STORE_CODE, f"data/{dataset}", *READER_CODE.get(dataset, ()))
 
 
 def training_code(settings: Settings) -> str:

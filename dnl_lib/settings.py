@@ -132,8 +132,9 @@ class Settings(Strict):
                 not (self.trunk and self.pretrained) or self.trunk_width in (1, 1 + modern)
             ),
             "crop: must fit in the frame": all(c <= f for c, f in zip(self.crop, frame)),
-            f"crop: sides must be multiples of {multiple}, and at least {smallest}": (
-                all(side % multiple == 0 and side >= smallest for side in self.crop)
+            f"crop: sides must be at least {smallest}": min(self.crop) >= smallest,
+            f"crop: sides must be multiples of {multiple}": (
+                all(side % multiple == 0 for side in self.crop)
             ),
             "inputs: depth and normals enter only multiscale networks that label nyu": (
                 self.inputs == "rgb"

@@ -17,7 +17,10 @@ def check_device() -> str:
     for kind in KINDS:
         settings = full_size(kind, batch=2, dropout=0, hidden=256, optimizer="adamw")
         network, losses = build(settings), []
-        for device, precision in [(torch.device("cpu"), "float32"), (devices.pick_device(), "auto")]:
+        for device, precision in [
+            (torch.device("cpu"), "float32"),
+            (devices.pick_device(), "auto"),
+        ]:
             frames = {key: value.to(device) for key, value in frames_for(settings).items()}
             inputs, truth = batch_for(network.to(device), frames)
             with torch.no_grad():

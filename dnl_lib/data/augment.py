@@ -53,7 +53,8 @@ def warp(frames: Maps, views: list[View], crop: tuple[int, int], grid: Grid | No
     frame is masked. `grid` defaults to every pixel of the window.
     """
     grid = grid or Grid(*crop)
-    some_map = next(value for value in frames.values() if value.ndim > 2)
+    truth = {key: value for key, value in frames.items() if key not in ("image", "camera", "pairs")}
+    some_map = frames["image"] if "image" in frames else next(iter(truth.values()))
     size, device = some_map.shape[-2:], some_map.device
     zoom, angle, mirror, pan_x, pan_y, *colour = np.array(views, np.float64).T
 
@@ -82,7 +83,7 @@ def warp(frames: Maps, views: list[View], crop: tuple[int, int], grid: Grid | No
             frames["image"].float(), where.permute(0, 2, 3, 1), "bilinear", "border", False
         )
         warped["image"] = _recolour(image, tensor(np.array(colour).T))
-    if truth := {key: frames[key] for key in frames.keys() - {"image", "camera", "pairs"}}:
+    if truth:
         warped |= _nearest(truth, positions(origin + 0.5, step).floor_(), size)
     if "depth" in warped:
         warped["depth"] = warped["depth"] / tensor(zoom)[:, None, None]

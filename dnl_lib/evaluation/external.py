@@ -16,7 +16,7 @@ from dnl_lib.data.classes import label_lookup
 from dnl_lib.data.download import Hashes
 from dnl_lib.data.sample import Sample, import_labels
 from dnl_lib.evaluation.bootstrap import stack_images, with_intervals
-from dnl_lib.evaluation.normal_maps import numbered_files, read_normal_map
+from dnl_lib.evaluation.normal_maps import axes_matrix, numbered_files, read_normal_map
 from dnl_lib.evaluation.scores import PROTOCOLS
 from dnl_lib.files import reading
 from dnl_lib.metrics import Statistics
@@ -134,7 +134,15 @@ def _check_scale(where: Path, ratio: float, limit: float) -> None:
 
 def _normals(path: Path, truth: Sample, axes: str) -> Statistics:
     assert truth.normals is not None and truth.normals_mask is not None
-    normals = _to_frame(path, read_normal_map(path, axes)[0], truth.normals_mask.shape)
+    stored, known = read_normal_map(path, axes)
+    channels = axes_matrix(axes).T @ stored[:, known]
+    if (
+        known.any()
+        and channels.min() >= 0
+        and np.abs(np.linalg.norm(channels, axis=0) - 1).max() > 0.1
+    ):
+        raise DnlError(f"{path} has no negative number. Save unit vectors, not colours, as .npy")
+    normals = _to_frame(path, stored, truth.normals_mask.shape)
     if not np.isfinite(normals).all(where=truth.normals_mask):
         raise DnlError(f"{path} holds NaN or infinite normals in the scored region")
     true = np.ascontiguousarray(truth.normals.transpose(2, 0, 1))

@@ -11,7 +11,7 @@ from PIL import Image
 
 from dnl_lib import DnlError
 from dnl_lib.config import require
-from dnl_lib.files import atomic, write_text
+from dnl_lib.files import atomic, read_json, write_json, write_text
 from dnl_lib.prediction.predictor import Prediction, load, predict
 
 SUFFIXES = {
@@ -56,22 +56,26 @@ def find_photos(sources: list[Path]) -> list[Path]:
     return list({photo.resolve(): photo for photo in photos}.values())
 
 
-def output_stems(photos: list[Path]) -> list[str]:
-    """Distinct names, even on a disk that ignores case: a.jpg and a.png become a_jpg and a_png."""
+def output_stems(photos: list[Path], earlier: dict[str, str]) -> list[str]:
+    """Distinct names, even on a disk that ignores case: a.jpg and a.png become a_jpg and a_png.
+
+    `earlier` maps the photos of earlier calls to their stems, which they keep.
+    """
 
     def folded(stem: str) -> str:
         return unicodedata.normalize("NFC", stem).casefold()
 
-    counts = Counter(folded(photo.stem) for photo in photos)
-    taken, stems = set(counts), []
-    for photo in photos:
+    new = [photo for photo in photos if str(photo.resolve()) not in earlier]
+    counts = Counter(map(folded, [*earlier.values(), *(photo.stem for photo in new)]))
+    taken, stems = set(counts), dict(earlier)
+    for photo in new:
         stem, number = photo.stem, 1
         while counts[folded(photo.stem)] > 1 and folded(stem) in taken:
             stem = f"{photo.stem}_{photo.suffix[1:]}" + (f"_{number}" if number > 1 else "")
             number += 1
         taken.add(folded(stem))
-        stems.append(stem)
-    return stems
+        stems[str(photo.resolve())] = stem
+    return [stems[str(photo.resolve())] for photo in photos]
 
 
 def export_all(
@@ -91,7 +95,13 @@ def export_all(
         for kind in {"depth", "clouds"} & set(kinds):
             write_text(out / kind / "RELATIVE.txt", RELATIVE_NOTE)
 
-    for photo, stem in zip(photos, output_stems(photos)):
+    index = out / ".sources.json"  # so that a later call cannot overwrite another photo's results
+    earlier = read_json(index) if index.exists() else {}
+    stems = output_stems(photos, earlier)
+    write_json(
+        index, earlier | {str(p.resolve()): stem for p, stem in zip(photos, stems) if p.exists()}
+    )
+    for photo, stem in zip(photos, stems):
         paths = {kind: out / kind / f"{stem}{SUFFIXES[kind]}" for kind in kinds}
         try:
             if clashes := originals & {path.resolve() for path in paths.values()}:

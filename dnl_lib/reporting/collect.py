@@ -1,5 +1,6 @@
 """Gather the runs' scores into results.csv, a file per table, and the claims."""
 
+import shutil
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,8 @@ def collect(project: Project) -> None:
     judge, folder = Judge(records), project.reports
     results = pd.DataFrame([_result(cell, records) for cell in definitions.cells], columns=RESULTS)
     _write(folder / "results.csv", results)
+    shutil.rmtree(folder / "tables", ignore_errors=True)  # a table may have been renamed
+    (folder / "tables").mkdir()
     for name, table in definitions.tables.items():
         cells, path = results[results.table == name], folder / "tables" / table.notebook / name
         _write(path.with_suffix(".csv"), cells)

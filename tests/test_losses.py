@@ -1,0 +1,121 @@
+import math
+
+import pytest
+import torch
+
+from dnl_lib import losses
+from dnl_lib.geometry.normals import rays, unit
+
+CAMERA = torch.tensor([[9.0, 11, 2.5, 2]], dtype=torch.float64)
+ALL = torch.ones(1, 5, 6, dtype=torch.bool)
+BASED = [losses.angle_based_loss, losses.depth_based_loss]
+
+
+def plane(*normal):
+    normal = unit(torch.tensor(normal, dtype=torch.float64).view(1, 3, 1, 1))
+    return -2 / (normal * rays(CAMERA, ALL.shape)).sum(1), normal.expand(1, 3, 5, 6)
+
+
+def test_depth_loss_by_hand():
+    # d = (0, 1, 3): 10/3 − (4/3)²/2, and gradients 1 and 2.
+    depth, ones = torch.tensor([[[0.0, 1, 3]]]).exp(), torch.ones(1, 1, 3)
+    assert losses.depth_loss(depth, ones, ones > 0).item() == pytest.approx(10 / 3 - 8 / 9 + 2.5)
+
+
+@pytest.mark.parametrize("rubbish", [0, math.nan, math.inf])
+def test_holes_leave_a_constant_error_at_half_its_square(rubbish):
+    truth = torch.full((2, 5, 6), 2.0)
+    truth[0, 2, 1:4] = truth[1] = rubbish
+    depth = torch.full((2, 5, 6), 2 * math.exp(0.3), requires_grad=True)
+    loss = losses.depth_loss(depth, truth, truth == 2)
+    loss.sum().backward()
+    assert loss.tolist() == pytest.approx([0.3**2 / 2, 0])
+    assert depth.grad.isfinite().all() and not depth.grad[truth != 2].any()
+
+
+@pytest.mark.parametrize("loss", [losses.normals_loss, losses.chord_loss])
+@pytest.mark.parametrize("z", [-1.0, 1.0, 0.0])
+def test_equal_opposite_and_zero_normals_have_finite_gradients(loss, z):
+    raw = torch.tensor([0, 0, z]).view(1, 3, 1, 1).requires_grad_()
+    loss(unit(raw, 1e-4), torch.tensor([0, 0, -1.0]).view(1, 3, 1, 1), ALL[:, :1, :1]).backward()
+    assert raw.grad.isfinite().all()
+
+
+def test_void_adds_nothing_to_the_labels_loss():
+    logits = torch.randn(2, 3, 1, 2, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    loss = losses.labels_loss(
+        logits, torch.tensor([[[1, 255]], [[255, 255]]]), torch.tensor([1, 3.0, 1])
+    )
+    loss.sum().backward()
+    assert loss.tolist() == pytest.approx([-3 * logits[0, :, 0, 0].log_softmax(0)[1].item(), 0])
+    assert not logits.grad[1].any() and not logits.grad[0, :, 0, 1].any()
+
+
+def test_median_frequency_counts_only_images_with_the_class():
+    weights = losses.median_frequency_weights(torch.tensor([[6, 4, 0, 0], [9, 0, 1, 0], [0] * 4]))
+    assert weights.tolist() == pytest.approx([0.4 / 0.75, 1, 4, 0])
+
+
+@pytest.mark.parametrize(
+    "loss", [lambda z, p: losses.ordinal_loss(z, p, 1), losses.ordinal_loss_2016]
+)
+def test_minus_one_means_that_a_is_nearer(loss):
+    a_nearer = torch.tensor([[[0, 0, 0, 1, -1]]])
+    assert loss(torch.tensor([[[1.0, 3]]]), a_nearer) < loss(torch.tensor([[[3.0, 1]]]), a_nearer)
+    level = torch.full((1, 1, 2), 2.0, requires_grad=True)
+    loss(level, a_nearer).backward()
+    assert level.grad[0, 0, 0] > 0 > level.grad[0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("gap", "relation", "cost"),
+    [
+        (0.2, 1, math.log1p(math.exp(-0.2))),
+        (2, 1, math.log1p(math.exp(-0.5))),
+        (0.2, 0, 0.25),
+        (2, 0, 4),
+        (2, 2, 0),
+    ],
+)
+def test_ordinal_margin_by_hand(gap, relation, cost):
+    depth, pair = torch.tensor([[[math.exp(gap), 1]]]), torch.tensor([[[0, 0, 0, 1, relation]]])
+    assert losses.ordinal_loss(depth, pair, 0.5).item() == pytest.approx(cost)
+
+
+@pytest.mark.parametrize(("loss", "least"), list(zip(BASED, (-1, 0))))
+def test_normal_losses_are_least_on_the_true_plane_at_any_scale(loss, least):
+    depth, normals = plane(0.5, -0.3, -0.8)
+    assert loss(7 * depth, normals, ALL, CAMERA).item() == pytest.approx(least, abs=1e-9)
+    assert loss(plane(0.3, -0.3, -0.8)[0], normals, ALL, CAMERA) > least + 1e-5
+
+
+def test_depth_based_loss_equals_the_four_neighbour_definition():
+    depth, normals = plane(0.1, 0.2, -1)[0], plane(0.5, -0.3, -0.8)[1]
+    along, total = (normals * rays(CAMERA, ALL.shape)).sum(1)[0], 0
+    for dy, dx in [(1, 0), (-1, 0), (0, 1), (0, -1)]:
+        here, opposite = (2 + dy, 3 + dx), (2 - dy, 3 - dx)
+        should = depth[0][opposite] * along[opposite] / along[here]
+        total += ((should - depth[0][here]) / (should + depth[0][here])) ** 2 / 4
+    mask = torch.zeros_like(ALL)
+    mask[0, 2, 3] = True
+    assert losses.depth_based_loss(depth, normals, mask, CAMERA).item() == pytest.approx(
+        total.item(), rel=1e-4
+    )
+
+
+@pytest.mark.parametrize("loss", BASED)
+def test_normal_losses_pass_gradcheck(loss):
+    noise = torch.rand(1, 5, 6, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    normals = plane(0.5, -0.3, -0.8)[1]
+    assert torch.autograd.gradcheck(
+        lambda z: loss(z, normals, ALL, CAMERA), (2 + noise).requires_grad_()
+    )
+
+
+@pytest.mark.parametrize("loss", BASED)
+def test_normal_losses_stay_bounded_edge_on(loss):
+    depth = torch.full((1, 5, 6), 2.0, requires_grad=True)
+    edge_on = torch.tensor([0, -1.0, 0]).view(1, 3, 1, 1).expand(1, 3, 5, 6)  # through row 2's rays
+    value = loss(depth, edge_on, ALL, CAMERA.float())
+    value.backward()
+    assert value.abs() <= 1 and depth.grad.isfinite().all()
