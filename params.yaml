@@ -193,10 +193,10 @@ profiles:
     probe_trunk: vgg
     skip: [labels13_random_1, labels13_joint_12, nyu_direct]
     recipes:
-      multiscale: {views: 2, frozen: true, width: 0.5, bottleneck: 64, hidden: 512, feature_dropout: 0.3, residual: true,
-                   optimizer: adamw, schedule: cosine, rate: 2e-3, batch: 8, steps: 1000}
+      multiscale: {views: 2, frozen: true, width: 0.5, bottleneck: 64, hidden: 512, feature_dropout: 0.5, residual: true,
+                   optimizer: adamw, schedule: cosine, rate: 1.2e-3, batch: 4, steps: 3500}
       labels: {dropout: 0.5}
-      scale3: {steps: 200, rate: 1e-3}
+      scale3: {steps: 500, rate: 7e-4}
       hourglass: {frame: [48, 64], crop: [48, 64], width: 0.5, pairs: 2000, sparse_normals: 1000, margin: 0.1,
                   one_loss_per_image: false, optimizer: adamw, schedule: cosine, rate: 3e-3, batch: 8, steps: 1000}
       kitti: {frame: [64, 208], crop: [64, 208]}
