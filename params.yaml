@@ -54,18 +54,19 @@ recipes:
     dropout: 0.1
     feature_dropout: 0.1
     depth_loss: absolute
-    depth_weight: 4
+    depth_weight: 6
     normals_loss: chord
-    normals_weight: 4
+    normals_weight: 8
     balance: 0.25
     optimizer: adamw
     schedule: cosine
     rate: 7e-4
     batch: 8
     steps: 5000
-  modern_siftflow: {tasks: [labels], classes: 33, frame: [448, 448], crop: [448, 448]}
+  modern_siftflow: {tasks: [labels], classes: 33, balance: 0.5, frame: [448, 448], crop: [448, 448]}
   modern_voc: {tasks: [labels], classes: 21, frame: 448, crop: [448, 448]}
   modern_scale3: {scales: [1, 2, 3], rate: 5e-3, steps: 1500}
+  quick: {tasks: [depth], steps: 250}
 
 # Every run names its data set and the run that it comes after (or `scratch`). It inherits that
 # run's settings and weights, then applies its recipes, then its own keys.
@@ -156,6 +157,7 @@ runs:
   # The extension rows of E1 to E5.
   modern_12: {dataset: nyu, after: scratch, recipes: [modern]}
   modern: {dataset: nyu, after: modern_12, recipes: [modern_scale3]}
+  modern_quick: {dataset: nyu, after: scratch, recipes: [modern, quick]}  # how soon the paper is beaten
   modern_siftflow_12: {dataset: siftflow, after: scratch, recipes: [modern, modern_siftflow]}
   modern_siftflow: {dataset: siftflow, after: modern_siftflow_12, recipes: [modern_scale3]}
   modern_voc_12: {dataset: voc, after: scratch, recipes: [modern, modern_voc]}
@@ -186,6 +188,7 @@ profiles:
       modern_siftflow: {frame: [84, 84], crop: [84, 84], steps: 60}
       modern_voc: {frame: 84, crop: [84, 84], steps: 60}
       modern_scale3: {steps: 20}
+      quick: {steps: 20}
 
   laptop:
     datasets: {nyu: true, nyu_raw: false, siftflow: true, voc: false, kitti: false, snow: false}
@@ -198,13 +201,16 @@ profiles:
       labels: {dropout: 0.5}
       scale3: {steps: 500, rate: 7e-4}
       hourglass: {frame: [48, 64], crop: [48, 64], width: 0.5, pairs: 2000, sparse_normals: 1000, margin: 0.1,
-                  one_loss_per_image: false, optimizer: adamw, schedule: cosine, rate: 3e-3, batch: 8, steps: 1000}
+                  one_loss_per_image: false, optimizer: adamw, schedule: cosine, rate: 3e-3, batch: 8, steps: 1600}
+      angle_based: {normals_weight: 0.2}
+      depth_based: {normals_weight: 10}
       kitti: {frame: [64, 208], crop: [64, 208]}
       snow: {rate: 3e-4, steps: 1000}
-      modern: {frame: [294, 392], crop: [294, 392], views: 4, frozen: true, trunk_width: 1, rate: 2e-3, steps: 2000}
-      modern_siftflow: {frame: [308, 308], crop: [308, 308], views: 2}
+      modern: {frame: [294, 392], crop: [294, 392], views: 4, frozen: true, trunk_width: 1, rate: 2e-3, steps: 2600}
+      modern_siftflow: {frame: [308, 308], crop: [308, 308], views: 2, steps: 1600}
       modern_voc: {frame: 308, crop: [308, 308]}
       modern_scale3: {steps: 300}
+      quick: {views: 1, steps: 250}
 
   gpu:
     datasets: {nyu: true, nyu_raw: false, siftflow: true, voc: true, kitti: false, snow: false}
