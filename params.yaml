@@ -207,7 +207,7 @@ profiles:
       kitti: {frame: [64, 208], crop: [64, 208]}
       snow: {rate: 3e-4, steps: 1000}
       modern: {frame: [294, 392], crop: [294, 392], views: 4, frozen: true, trunk_width: 1, rate: 2e-3, steps: 2600}
-      modern_siftflow: {frame: [308, 308], crop: [308, 308], views: 2, steps: 1600}
+      modern_siftflow: {frame: [308, 308], crop: [308, 308], views: 1, steps: 1400}
       modern_voc: {frame: 308, crop: [308, 308]}
       modern_scale3: {steps: 300}
       quick: {views: 1, steps: 250}
