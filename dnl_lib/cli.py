@@ -168,6 +168,7 @@ def stage(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="dnl")
     except (DnlError, OSError) as error:

@@ -22,7 +22,7 @@ PACKAGE = Path(__file__).parent
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{path.name}.partial")
+    scratch = path.with_name(f".{fingerprint(path.name)}.partial")  # short, whatever the name
     try:
         yield scratch
         scratch.replace(path)

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from typing import Any, get_args
+from zipfile import is_zipfile
 
 from dnl_lib import DnlError
 from dnl_lib.config import SCRATCH, Run
@@ -61,6 +62,10 @@ def plan(project: Project) -> None:
         )
     for name, run in project.runs.items():
         write_json(project.data / "plan" / "runs" / f"{name}.json", _run_plan(project, run))
+        # DVC does not watch these two files. If one is lost or cut short, have it rerun the stage.
+        statistics = project.scores_path(name).with_suffix(".npz")
+        if not (run.off or (is_zipfile(statistics) and project.model_path(run).exists())):
+            (project.data / "done" / "runs" / f"{name}.json").unlink(missing_ok=True)
     write_json(project.data / "done" / "runs" / f"{SCRATCH}.json", {})
     write_json(
         project.data / "plan" / "report.json",

@@ -11,6 +11,7 @@ from dnl_lib.files import code_fingerprint, fingerprint
 from dnl_lib.settings import DatasetName, Settings
 
 OFFICIAL = "official files"
+SCORING_KEYS = {"ordinal_scores", "training_scores"}  # settings that leave the weights alone
 STORE_CODE = ("data/sample", "data/store", "geometry/camera", "geometry/plane_fit")
 READER_CODE = {  # what each reader uses besides
     "nyu_raw": ("data/nyu", "data/kinect", "geometry/projection"),
@@ -123,7 +124,7 @@ class Project:
         return fingerprint(self.provenance(dataset)["hash"], store_code(dataset))
 
     def model_fingerprint(self, run: Run) -> str:
-        settings = run.settings.model_dump(exclude={"ordinal_scores", "training_scores"})
+        settings = run.settings.model_dump(exclude=SCORING_KEYS)
         stores = [self.store_fingerprint(dataset) for dataset in datasets_of(run.settings)]
         after = run.after and self.model_fingerprint(run.after)
         return fingerprint(settings, stores, training_code(run.settings), after)

@@ -57,6 +57,8 @@ def test_only_what_an_edit_touches_is_rerun(checkout, dvc, tmp_path):
     assert not reran(dvc("repro", "collect"))
     checkout(NYU_ONLY, a={}, b={"rate": 1e-5})
     assert reran(dvc("repro", "collect")) == {"run@b", "collect"}
+    project.scores_path("a").with_suffix(".npz").write_bytes(b"PK")
+    assert "run@a" in reran(dvc("repro", "collect"))
     assert "abs_rel" in dvc("metrics", "show") and '"loss"' in dvc("plots", "show", "--json")
 
     dvc("remote", "add", "--default", "colleague", str(tmp_path / "remote"))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 from pillow_heif import register_heif_opener
 
 from dnl_lib import DnlError
@@ -18,6 +18,15 @@ MAX_PIXELS = 250_000_000
 DEFAULT_FOV = 63.3  # degrees across the longer side: NYU's Kinect, and close to a phone's camera
 PLAUSIBLE_FOV = (5, 150)
 FILM_DIAGONAL = 43.27  # millimetres, of 35 mm film
+UPRIGHTING = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_270",
+    7: "TRANSVERSE",
+    8: "ROTATE_90",
+}
 
 register_heif_opener()
 if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would turn away a 200-megapixel phone's photos
@@ -61,7 +70,10 @@ def _pixels(image: Image.Image, name: object) -> tuple[np.ndarray, float | None]
         )
     equivalent = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
     focal = float(equivalent * np.hypot(*image.size) / FILM_DIAGONAL) if equivalent else None
-    image = ImageOps.exif_transpose(image)
+    image.load()  # TIFF and HEIC turn themselves upright here, and drop the tag
+    # Not `exif_transpose`, which rewrites all of the EXIF and fails on any odd tag in it.
+    if (turn := UPRIGHTING.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+        image = image.transpose(Image.Transpose[turn])
     if image.mode[0] in "IF":  # Pillow's own conversion would clip these to white
         image = Image.fromarray(_eight_bits(np.asarray(image)))
     if image.has_transparency_data:

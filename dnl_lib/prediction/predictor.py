@@ -20,10 +20,10 @@ from dnl_lib.geometry.clouds import MAX_POINTS, Cloud
 from dnl_lib.models import Network
 from dnl_lib.models.trunks import PATCH
 from dnl_lib.prediction.photos import PhotoLike, choose_camera, read_photo
-from dnl_lib.project import Project
+from dnl_lib.project import SCORING_KEYS, Project
 from dnl_lib.settings import Settings
 from dnl_lib.training import devices
-from dnl_lib.training.checkpoints import load_model
+from dnl_lib.training.checkpoints import load_model, read_header
 
 SHIPPED = Path(__file__).with_name("modern.safetensors")
 LONGEST_SIDE = 100 * PATCH
@@ -150,9 +150,14 @@ def load(run: str | Path | None = None, profile: str | None = None) -> Network:
     path = Path(run or SHIPPED)
     if path.suffix != ".safetensors":
         project = Project(profile)
-        path = project.model_path(project.run(str(run)))
-    if not path.exists():
-        raise DnlError(f"{run} has no trained weights at {path}. `dnl train` makes them.")
+        path = project.model_path(named := project.run(str(run)))
+        trained = path.exists() and Settings(**read_header(path)["settings"])
+        if not trained or trained.model_dump(exclude=SCORING_KEYS) != named.settings.model_dump(
+            exclude=SCORING_KEYS
+        ):
+            raise DnlError(f"{run} has no weights for its current settings. Run `dnl train {run}`.")
+    elif not path.exists():
+        raise DnlError(f"There is no model at {path}")
     return _load(path.absolute(), path.stat().st_mtime_ns)
 
 

@@ -16,78 +16,40 @@ from dnl_lib.reporting.definitions import SERVERS, SIMULATED, Cell, Definitions,
 from dnl_lib.reporting.formats import latex_table
 from dnl_lib.reporting.records import Records
 
-RESULTS = [
-    "table",
-    "row",
-    "column",
-    "measured",
-    "low",
-    "high",
-    "published",
-    "comparable",
-    "run",
-    "metric",
-    "note",
-]
-DIFFERENCES = ["table", "row", "minus", "column", "metric", "difference", "low", "high"]
-CLAIMS = [
-    "claim",
-    "source",
-    "claim_verdict",
-    "run",
-    "relation",
-    "other",
-    "metric",
-    "margin",
-    "gain",
-    "low",
-    "high",
-    "seed_spread",
-    "verdict",
-]
-RUNS = [
-    "run",
-    "dataset",
-    "data",
-    "frames",
-    "steps",
-    "batch",
-    "seconds",
-    "hardware",
-    "commit",
-    "departures",
-]
+RESULTS = "table row column measured low high published comparable run metric note"
+DIFFERENCES = "table row minus column metric difference low high"
+TESTS = "run relation other metric margin gain low high seed_spread verdict"
+CLAIMS = f"claim source table claim_verdict {TESTS}"
+RUNS = "run dataset data frames steps batch seconds hardware commit departures"
 
 
 def collect(project: Project) -> None:
     """Needs no data set and no weights: only params.yaml, papers/ and the score files."""
     definitions, records = Definitions(project), Records(project)
     judge, folder = Judge(records), project.reports
-    results = pd.DataFrame([_result(cell, records) for cell in definitions.cells], columns=RESULTS)
+    results = pd.DataFrame(
+        [_result(cell, records) for cell in definitions.cells], columns=RESULTS.split()
+    )
     _write(folder / "results.csv", results)
-    shutil.rmtree(folder / "tables", ignore_errors=True)  # a table may have been renamed
+    differences = pd.DataFrame(_differences(definitions, judge), columns=DIFFERENCES.split())
+    _write(folder / "differences.csv", differences)
+    claims = pd.DataFrame(_claims(definitions, judge), columns=CLAIMS.split())
+    _write(folder / "claims.csv", claims)
+
+    # Each notebook's DVC stage depends on its own folder of these files.
+    shutil.rmtree(folder / "tables", ignore_errors=True)
     (folder / "tables").mkdir()
     for name, table in definitions.tables.items():
-        cells, path = results[results.table == name], folder / "tables" / table.notebook / name
-        _write(path.with_suffix(".csv"), cells)
-        write_text(path.with_suffix(".tex"), latex_table(cells, f"{name}. {table.title}"))
-    _write(
-        folder / "differences.csv",
-        pd.DataFrame(_differences(definitions, judge), columns=DIFFERENCES),
-    )
-
-    claims = []
-    for text, claim in definitions.claims.items():
-        tests = [judge.judge(test) for test in claim.tests]
-        whole = overall([test["verdict"] for test in tests])
-        claims += [
-            test | {"claim": text, "source": claim.source, "claim_verdict": whole} for test in tests
-        ]
-    _write(folder / "claims.csv", pd.DataFrame(claims, columns=CLAIMS))
+        cells, own = results[results.table == name], folder / "tables" / table.notebook
+        _write(own / f"{name}.csv", cells)
+        write_text(own / f"{name}.tex", latex_table(cells, f"{name}. {table.title}"))
+        if len(evidence := claims[claims.table == name]):
+            _write(own / f"{name}_claims.csv", evidence)
 
     scored = {name: record for name in project.runs if (record := records.lookup(name)[0])}
     _write(
-        folder / "runs.csv", pd.DataFrame([_run(name, records) for name in scored], columns=RUNS)
+        folder / "runs.csv",
+        pd.DataFrame([_run(name, records) for name in scored], columns=RUNS.split()),
     )
     metrics = {
         name: {
@@ -147,6 +109,15 @@ def _simulated(cell: Cell, project: Project) -> dict[str, Any]:
         "measured": round(values[cell.key], 3),
         "note": "generated: simulated annotations. Not comparable",
     }
+
+
+def _claims(definitions: Definitions, judge: Judge) -> list[dict[str, Any]]:
+    rows = []
+    for text, claim in definitions.claims.items():
+        tests = [judge.judge(test) for test in claim.tests]
+        whole = {"claim": text, "claim_verdict": overall([test["verdict"] for test in tests])}
+        rows += [test | whole | {"source": claim.source, "table": claim.table} for test in tests]
+    return rows
 
 
 def _differences(definitions: Definitions, judge: Judge) -> list[tuple[Any, ...]]:

@@ -60,6 +60,7 @@ class Test(NamedTuple):
 
 class Claim(Strict):
     source: Label
+    table: str
     tests: list[Test]
 
 
@@ -89,6 +90,11 @@ class Definitions:
         claims = validate(
             RootModel[dict[Label, Claim]], read_yaml(folder / "claims.yaml"), "claims.yaml"
         ).root
+        for claim in claims.values():
+            require(claim.table, self.tables, "table in claims.yaml")
+        for key in project.profile.entered:
+            known = [f"{run}/{server}" for run in project.runs for server in SERVERS]
+            require(key, known, "key in entered")
         self.cells = [cell for name in self.tables for cell in self._cells(name)]
         self.claims = {
             text: claim.model_copy(update={"tests": [self._test(test) for test in claim.tests]})

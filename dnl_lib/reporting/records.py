@@ -1,25 +1,15 @@
 """A profile's runs: their current scores, budgets and departures from the papers."""
 
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
-from dnl_lib.config import resolve
+from dnl_lib.config import Profile, resolve
 from dnl_lib.evaluation.scores import load_scores
 from dnl_lib.project import OFFICIAL, Project, recipe_fingerprint
-from dnl_lib.settings import Settings
+from dnl_lib.settings import DatasetName, Settings
 
-NETWORK_KEYS = (
-    "trunk",
-    "pretrained",
-    "frozen",
-    "trunk_width",
-    "width",
-    "hidden",
-    "bottleneck",
-    "residual",
-    "frame",
-    "crop",
-)
+FULL_SIZE_KEYS = ("frozen", "trunk_width", "width", "hidden", "bottleneck", "residual")
+NETWORK_KEYS = ("trunk", "pretrained", *FULL_SIZE_KEYS, "frame", "crop")
 OWN_TRUTH = {
     "normals": "ground-truth normals are our own plane fit",
     "normals_from_depth": "ground-truth normals are our own plane fit",
@@ -31,7 +21,10 @@ OWN_TRUTH = {
 class Records:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.paper = resolve(project.params, "paper") if "paper" in project.params.profiles else {}
+        # The reference is the recipes as printed, whatever the `paper` profile is edited to.
+        everything = dict.fromkeys(get_args(DatasetName), True)
+        printed = Profile(datasets=everything, trunks={}, probe_trunk="alexnet")
+        self.paper = resolve(project.params.model_copy(update={"profiles": {"": printed}}), "")
         self.lookup = cache(self._lookup)
 
     def _lookup(self, name: str) -> tuple[dict[str, Any], str]:
@@ -65,11 +58,12 @@ class Records:
         return f"{steps} steps of {settings[-1].batch} {where}; {scored}"
 
     def departures(self, name: str) -> dict[str, str]:
-        """Each setting that differs from the `paper` profile's, described."""
+        """Each setting that differs from the papers', described."""
         ours = self.project.runs[name].settings
-        if name not in self.paper or ours.network in ("modern", "mean"):
+        if ours.network in ("modern", "mean"):
             return {}
-        theirs = self.paper[name].settings
+        full_size = {key: Settings.model_fields[key].default for key in FULL_SIZE_KEYS}
+        theirs = self.paper[name].settings.model_copy(update=full_size)
         return {
             key: f"{key} {getattr(ours, key)} (paper: {getattr(theirs, key)})"
             for key in Settings.model_fields

@@ -64,13 +64,13 @@ class Results:
         claims = self.tests.drop_duplicates("claim")[["claim", "source", "claim_verdict"]]
         return Text(markdown([["Claim", "Source", "Verdict"], *claims.to_numpy().tolist()]))
 
-    def evidence(self, *words: str) -> Text:
-        """The comparisons behind the claims that contain any of `words`, or behind all."""
+    def evidence(self, *tables: str) -> Text:
+        """The comparisons behind the claims that go with these tables, or behind all."""
         lines, shown = (
             [["Claim", "Comparison", "Metric", "Gain (95%)", "Seed spread", "Verdict"]],
             "",
         )
-        for test in self.tests[self.tests.claim.str.contains("|".join(words))].to_dict("records"):
+        for test in self.tests[self.tests.table.isin(tables or self.tables)].to_dict("records"):
             key, scored = test["metric"].split(".")[1], pd.notna(test["gain"])
             relation = {
                 "beats": "beats",

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
@@ -36,6 +38,13 @@ def test_red_stays_red(tmp_path, mode, suffix):
 def test_16_bit_grey_is_scaled_not_clipped(tmp_path, suffix):
     Image.fromarray(np.array([[0, 32768, 65535]], np.uint16)).save(path := tmp_path / f"a.{suffix}")
     assert read_photo(path)[0].tolist() == [[[0] * 3, [128] * 3, [255] * 3]]
+
+
+def test_an_odd_exif_tag_does_not_stop_the_turn(tmp_path):
+    tags = struct.pack("<HHIIHHI4s", 0x0112, 3, 1, 6, 0x011A, 2, 3, b"72")  # resolution as text
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    Image.new("RGB", (60, 40)).save(tmp_path / "a.jpg", exif=exif)
+    assert read_photo(tmp_path / "a.jpg")[0].shape == (60, 40, 3)
 
 
 def test_arrays_and_transparency():

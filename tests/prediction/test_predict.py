@@ -78,15 +78,16 @@ def test_shapes_are_neither_squashed_nor_shifted(network, shape):
 
 def test_the_command_writes_every_output_and_survives_a_bad_file(checkout, room, dnl, tmp_path):
     trained(checkout, MODERN)
+    longest = "Séjour " + "客" * 81
     (folder := tmp_path / "photos").mkdir()
-    for name in ("Séjour 客厅.JPG", "a.jpg", "A.png"):
+    for name in (f"{longest}.JPG", "a.jpg", "A.png"):
         Image.fromarray(room.image).save(folder / name)
     (folder / "broken.jpg").write_text("not a photo")
     (folder / "notes.txt").write_text("not a photo either")
     done = dnl("predict", folder, "--out", out := tmp_path / "out", "--run", "a")
     assert done.returncode == 1 and "broken.jpg" in done.stderr and "notes" not in done.stderr
     for kind in ("depth", "normals", "labels", "clouds", "previews"):
-        assert {path.stem for path in (out / kind).iterdir()} == {"Séjour 客厅", "a_jpg", "A_png"}
+        assert {path.stem for path in (out / kind).iterdir()} == {longest, "a_jpg", "A_png"}
     assert np.allclose(
         np.linalg.norm(np.load(out / "normals/A_png.npy"), axis=2), np.ones((120, 160))
     )
@@ -116,6 +117,13 @@ def test_a_later_call_never_replaces_the_results_of_another_photo(checkout, room
 def test_stems_never_collide():
     names = ["x/a.jpg", "y/a.jpg", "a_jpg.png", "b.png"]
     assert output_stems([Path(name) for name in names], {}) == ["a_jpg_2", "a_jpg_3", "a_jpg", "b"]
+
+
+def test_weights_from_other_settings_are_refused(checkout, room):
+    trained(checkout, {})
+    checkout(a={"rate": 1e-5})
+    with pytest.raises(DnlError, match="dnl train a"):
+        dnl_lib.predict(room.image, "a")
 
 
 def test_a_run_that_needs_depth_is_refused(checkout, room):

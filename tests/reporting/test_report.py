@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 
 from dnl_lib import DnlError
-from dnl_lib.jobs import merge_scores, run_job
+from dnl_lib.jobs import merge_scores, pack_scores, run_job
 from dnl_lib.project import Project
 from dnl_lib.reporting import claims
 from dnl_lib.reporting.claims import FAILS, HOLDS, NOT_RUN, UNDECIDED, Gap
 from dnl_lib.reporting.collect import collect
 from dnl_lib.reporting.definitions import Definitions
+from dnl_lib.reporting.records import Records
 from dnl_lib.reporting.report import write_report
 
 RUNS = {
@@ -30,10 +31,10 @@ E6:
   rows: {"A_1 <script>$x$ & | y": good_run, Poor: poor, Absent: "off"}
 """
 CLAIMS = """
-Training helps: {source: s, tests: [[good_run, beats, poor, normals.mean_angle]]}
-Training hurts: {source: s, tests: [[poor, beats, good_run, normals.within_30]]}
-Seeds matter: {source: s, tests: [[good_run, beats, reseeded, normals.mean_angle]]}
-Trunks matter: {source: s, tests: [[good_run, beats, "off", normals.mean_angle]]}
+Training helps: {source: s, table: E6, tests: [[good_run, beats, poor, normals.mean_angle]]}
+Training hurts: {source: s, table: E6, tests: [[poor, beats, good_run, normals.within_30]]}
+Seeds matter: {source: s, table: E6, tests: [[good_run, beats, reseeded, normals.mean_angle]]}
+Trunks matter: {source: s, table: E6, tests: [[good_run, beats, "off", normals.mean_angle]]}
 """
 
 
@@ -108,6 +109,26 @@ def test_scores_travel_to_a_machine_without_the_data(project, tmp_path, monkeypa
         extended.writestr("../params.yaml", "")
     with pytest.raises(DnlError, match="no result of profile"):
         merge_scores(project, archive)
+
+
+def test_stale_scores_are_neither_merged_nor_packed(project, checkout):
+    edited = checkout(PROFILE, **RUNS | {"poor": {"steps": 2}})
+    with pytest.raises(DnlError, match="poor from other code or settings"):
+        merge_scores(edited, project.data / "scores.zip")
+    with ZipFile(pack_scores(edited)) as archive:
+        assert len(archive.namelist()) == 4 and "test/runs/poor.json" not in archive.namelist()
+
+
+def test_editing_the_paper_profile_hides_no_departure(root, tmp_path):
+    text = (root / "params.yaml").read_text().replace("nyu_raw: true", "nyu_raw: false")
+    (tmp_path / "params.yaml").write_text(
+        text.replace("vgg: {trunk: vgg,", "vgg: {trunk: vgg, width: 0.5,")
+    )
+    assert set(Records(Project("paper", tmp_path)).departures("geometry_vgg")) == {
+        "raw_per_scene",
+        "width",
+    }
+    assert not Records(Project("paper", root)).departures("geometry_vgg")
 
 
 def test_a_job_out_of_time_says_so(checkout):

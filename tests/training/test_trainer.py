@@ -12,8 +12,11 @@ from safetensors.torch import load_file
 
 from dnl_lib import DnlError
 from dnl_lib.bench.checks import check_device
+from dnl_lib.bench.everyday import room
 from dnl_lib.bench.networks import batch_for, frames_for
 from dnl_lib.data import demo
+from dnl_lib.data.frames import stack
+from dnl_lib.evaluation.inference import predict_split
 from dnl_lib.evaluation.scores import load_statistics
 from dnl_lib.geometry.grid import Grid
 from dnl_lib.models import build
@@ -21,6 +24,7 @@ from dnl_lib.pipeline import execute
 from dnl_lib.project import Project
 from dnl_lib.training import checkpoints, devices
 from dnl_lib.training.batches import Batches
+from dnl_lib.training.caches import Split
 from dnl_lib.training.optimizers import build_optimizer, rate_at
 from dnl_lib.training.trainer import Trainer, train
 
@@ -126,6 +130,34 @@ def test_cached_features_are_the_trunks_own_and_are_shared(checkout):
     caches = set((project.data / "caches").iterdir())
     weights(project, "b")
     assert set((project.data / "caches").iterdir()) == caches
+
+
+def test_predicted_inputs_are_the_earlier_runs_outputs(checkout):
+    labeller = {"after": "a", "recipes": ["tiny"], "tasks": ["labels"], "classes": 4}
+    project = checkout(a={}, b=labeller | {"inputs": "predicted"})
+    source = checkpoints.load_model(train(project, project.run("a")))
+    [(_, placed)] = predict_split(source, Split(project, project.run("a"), "test"), [1])
+    given = Split(project, project.run("b"), "test").frame(1, {"depth", "normals"})
+    assert_close(given["depth"], placed.at("depth", (48, 64)), 0.01)
+
+
+@pytest.mark.trunk("vgg")
+def test_the_papers_sgd_recipe_overfits_eight_frames(root):
+    small = {"frame": (60, 80), "crop": (60, 80), "batch": 8, "frozen": True}
+    settings = Project("paper", root).runs["geometry_vgg_12"].settings.model_copy(update=small)
+    learner, rooms = Trainer(build(settings)), stack([room(seed, (60, 80)) for seed in range(8)])
+    batch = batch_for(learner.network, {k: v.to(devices.pick_device()) for k, v in rooms.items()})
+    batch.inputs["features"] = learner.network.trunk(batch.inputs["image"])
+
+    def error():
+        depth = learner.network.eval()(batch.inputs)["depth"]
+        learner.network.train()
+        return (depth / batch.truth["depth"] - 1).abs()[batch.truth["depth_mask"]].mean()
+
+    before = error()
+    for step in range(200):
+        learner.step(step, [batch])
+    assert error() < before / 3
 
 
 def test_validation_and_test_frames_stay_out_of_training(checkout):
