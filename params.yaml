@@ -199,7 +199,7 @@ profiles:
       multiscale: {views: 2, frozen: true, width: 0.5, bottleneck: 64, hidden: 512, feature_dropout: 0.5, residual: true,
                    optimizer: adamw, schedule: cosine, rate: 1.2e-3, batch: 4, steps: 3500}
       labels: {dropout: 0.5}
-      scale3: {steps: 500, rate: 7e-4}
+      scale3: {steps: 500, rate: 7e-4, dropout: 0, feature_dropout: 0}
       hourglass: {frame: [48, 64], crop: [48, 64], width: 0.5, pairs: 2000, sparse_normals: 1000, margin: 0.1,
                   one_loss_per_image: false, optimizer: adamw, schedule: cosine, rate: 3e-3, batch: 8, steps: 1600}
       angle_based: {normals_weight: 0.2}
