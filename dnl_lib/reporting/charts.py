@@ -72,6 +72,7 @@ def scales(results: Results) -> Figure:
             label="published",
         )
         axis.set_title(str(column), fontsize=10)
+        axis.tick_params("x", labelrotation=40)
         axis.set(xlabel="scales", xlim=(-0.5, len(labels) - 0.5))
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     return _titled(figure, "What each scale adds", results)

@@ -25,12 +25,12 @@ Arrays = dict[str, np.ndarray]  # H×W or H×W×3 maps, by the names of `Sample`
 
 def show(rows: Sequence[dict[str, np.ndarray]], title: str = "") -> Figure:
     """Rows of H×W×3 pictures, with the first row's keys as column titles."""
-    height, width = next(iter(rows[0].values())).shape[:2]
+    shapes = [next(iter(row.values())).shape for row in rows]
     across = min(12 / len(rows[0]), 3.6)
-    size = across * len(rows[0]), across * height / width * len(rows) + 0.35 + 0.35 * bool(title)
-    figure, axes = pyplot.subplots(
-        len(rows), len(rows[0]), figsize=size, squeeze=False, layout="constrained"
-    )
+    heights = [across * shape[0] / shape[1] for shape in shapes]
+    size = across * len(rows[0]), sum(heights) + 0.35 + 0.35 * bool(title)
+    figure = pyplot.figure(figsize=size, layout="constrained")
+    axes = figure.subplots(len(rows), len(rows[0]), squeeze=False, height_ratios=heights)
     for line, row in zip(axes, rows):
         for axis, picture in zip(line, row.values()):
             axis.imshow(picture)
