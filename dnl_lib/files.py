@@ -97,4 +97,4 @@ def _code(path: Path) -> str:
     for node in ast.walk(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             node.value.value = None
-    return ast.unparse(tree)
+    return ast.unparse(tree).replace('"', "'")  # Python versions quote f-strings differently

@@ -9,7 +9,7 @@ from dnl_lib import DnlError
 from dnl_lib.evaluation.scores import load_scores, load_statistics
 from dnl_lib.files import atomic, reading, write_text
 from dnl_lib.pipeline import is_scored
-from dnl_lib.project import Project, recipe_fingerprint
+from dnl_lib.project import Project
 from dnl_lib.reporting.records import Records
 
 PAGES = ("checks.md", "bench.md")
@@ -71,7 +71,9 @@ def merge_scores(project: Project, path: Path) -> None:
         archive.extractall(folder)
         for record in Path(folder).glob("*/runs/*.json"):
             load_statistics(record)
-            if load_scores(record)["recipe"] != recipe_fingerprint(project.runs[record.stem]):
+            if load_scores(record)["recipe"] != project.recipe_fingerprint(
+                project.runs[record.stem]
+            ):
                 raise DnlError(f"{path} has {record.stem} from other code or settings than here")
         for name in archive.namelist():
             with atomic(project.reports.parent / name) as scratch:

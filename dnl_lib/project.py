@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from dnl_lib import DnlError
-from dnl_lib.config import Run, find_root, read_params, require, resolve
+from dnl_lib.config import NormalMaps, Run, find_root, read_params, require, resolve
 from dnl_lib.data.catalog import obtain
 from dnl_lib.data.download import Hashes
 from dnl_lib.files import code_fingerprint, fingerprint
@@ -47,14 +47,6 @@ def scoring_code() -> str:
 
 def datasets_of(settings: Settings) -> list[DatasetName]:
     return [settings.dataset, "nyu_raw"] if settings.raw_per_scene else [settings.dataset]
-
-
-def recipe_fingerprint(run: Run) -> str:
-    """Settings and code behind a run's scores: all that can be checked without the data."""
-    readers = [store_code(dataset) for dataset in datasets_of(run.settings)]
-    after = run.after and recipe_fingerprint(run.after)
-    code = training_code(run.settings), scoring_code()
-    return fingerprint(run.settings.model_dump(), readers, code, after)
 
 
 def downloads_root(root: Path | None = None) -> Path:
@@ -129,12 +121,23 @@ class Project:
         after = run.after and self.model_fingerprint(run.after)
         return fingerprint(settings, stores, training_code(run.settings), after)
 
+    def recipe_fingerprint(self, run: Run) -> str:
+        """Settings and code behind a run's scores: all that can be checked without the data."""
+        readers = [store_code(dataset) for dataset in datasets_of(run.settings)]
+        after = run.after and self.recipe_fingerprint(run.after)
+        code = training_code(run.settings), scoring_code()
+        pair_file, maps = self._other_truth(run.settings)
+        truth = pair_file, maps and maps.model_dump()
+        return fingerprint(run.settings.model_dump(), readers, code, after, truth)
+
     def scores_fingerprint(self, run: Run) -> str:
-        extras: list[object] = []
-        pair_file, maps = self.profile.pair_files.get(run.settings.dataset), self.profile.ladicky
-        if pair_file and run.settings.ordinal_scores:
-            extras.append(self.hashes[self.root / pair_file])
-        if maps and run.settings.dataset == "nyu" and "normals" in run.settings.tasks:
-            files = sorted((self.root / maps.folder).glob("*.*"))
-            extras += [maps.model_dump(), self.hashes.of_all(files)]
-        return fingerprint(self.model_fingerprint(run), recipe_fingerprint(run), extras)
+        pair_file, maps = self._other_truth(run.settings)
+        files = sorted((self.root / maps.folder).glob("*.*")) if maps else []
+        hashes = self.hashes.of_all([*files, self.root / pair_file] if pair_file else files)
+        return fingerprint(self.model_fingerprint(run), self.recipe_fingerprint(run), hashes)
+
+    def _other_truth(self, settings: Settings) -> tuple[str | None, NormalMaps | None]:
+        """The profile's pair file and normal maps, where a run is scored against them."""
+        pairs = self.profile.pair_files.get(settings.dataset) if settings.ordinal_scores else None
+        has_normals = settings.dataset == "nyu" and "normals" in settings.tasks
+        return pairs, self.profile.ladicky if has_normals else None

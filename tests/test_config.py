@@ -2,7 +2,7 @@ import pytest
 
 from dnl_lib import DnlError
 from dnl_lib.config import read_params, resolve
-from dnl_lib.files import code_fingerprint, list_lines
+from dnl_lib.files import code_fingerprint, fingerprint, list_lines
 from dnl_lib.project import Project
 from dnl_lib.reporting.definitions import Definitions
 
@@ -69,6 +69,12 @@ def test_list_files_as_people_save_them():
 def test_a_switch_turns_off_a_run_and_those_after_it(checkout):
     runs = checkout({"trunks": {"vgg": False}}, a={}, b={"after": "a"}, c={"scales": [2]}).runs
     assert [run.off for run in runs.values()] == ["needs the vgg trunk"] * 2 + [""]
+
+
+def test_code_fingerprint_is_the_same_on_every_python(tmp_path, monkeypatch):
+    monkeypatch.setattr("dnl_lib.files.PACKAGE", tmp_path)
+    (tmp_path / "a.py").write_text("""x = f"{y['z']}" """)
+    assert code_fingerprint("a") == fingerprint(["x = f'{y['z']}'"])
 
 
 def test_code_fingerprint_sees_behaviour_but_not_comments(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dnl_lib.data.frames import Maps
+from dnl_lib.data.frames import Maps, send
 from dnl_lib.data.sample import VOID
 from dnl_lib.geometry.grid import Grid
 from dnl_lib.geometry.normals import unit
@@ -67,7 +67,7 @@ def warp(frames: Maps, views: list[View], crop: tuple[int, int], grid: Grid | No
     step = turn * grid.stride / zoom[:, None, None]
 
     def tensor(array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array.astype(np.float32)).to(device, non_blocking=True)
+        return send(torch.from_numpy(array.astype(np.float32)), device)
 
     def positions(origin: np.ndarray, step: np.ndarray) -> Tensor:
         """B×2×rows×columns of x and y."""
@@ -79,8 +79,9 @@ def warp(frames: Maps, views: list[View], crop: tuple[int, int], grid: Grid | No
     warped = {}
     if "image" in frames:
         where = positions((2 * origin + 1) / frame_xy - 1, 2 * step / frame_xy[:, None])
+        padding = "reflection" if device.type == "mps" else "border"  # which MPS may lack
         image = F.grid_sample(
-            frames["image"].float(), where.permute(0, 2, 3, 1), "bilinear", "border", False
+            frames["image"].float(), where.permute(0, 2, 3, 1), "bilinear", padding, False
         )
         warped["image"] = _recolour(image, tensor(np.array(colour).T))
     if truth:

@@ -55,5 +55,10 @@ def cut(maps: Maps, top: int, left: int, size: tuple[int, int]) -> Maps:
     return window
 
 
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy to the device without waiting where that is safe: on MPS the source may be freed."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
+
+
 def stack(frames: list[Maps]) -> Maps:
     return {key: torch.stack([frame[key] for frame in frames]) for key in frames[0]}

@@ -18,7 +18,7 @@ from dnl_lib.evaluation.placement import Placed
 from dnl_lib.evaluation.scores import PROTOCOLS, save_scores
 from dnl_lib.metrics import Statistics
 from dnl_lib.models import Network
-from dnl_lib.project import Project, datasets_of, recipe_fingerprint
+from dnl_lib.project import Project, datasets_of
 from dnl_lib.training import checkpoints, devices
 from dnl_lib.training.caches import Split
 
@@ -35,7 +35,7 @@ def evaluate(project: Project, run: Run) -> None:
     with devices.first_process_first():
         fingerprints = {
             "fingerprint": project.scores_fingerprint(run),
-            "recipe": recipe_fingerprint(run),
+            "recipe": project.recipe_fingerprint(run),
         }
         if not checkpoints.is_current(path, project.model_fingerprint(run)):
             raise DnlError(f"{run.name} has no current weights. Run `dnl train {run.name}` first.")

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from dnl_lib.config import Profile, resolve
 from dnl_lib.evaluation.scores import load_scores
-from dnl_lib.project import OFFICIAL, Project, recipe_fingerprint
+from dnl_lib.project import OFFICIAL, Project
 from dnl_lib.settings import DatasetName, Settings
 
 FULL_SIZE_KEYS = ("frozen", "trunk_width", "width", "hidden", "bottleneck", "residual")
@@ -35,7 +35,7 @@ class Records:
         record = load_scores(path) if path.exists() else {}
         if "scores" not in record:
             return {}, "not run: no scores yet"
-        if record["recipe"] != recipe_fingerprint(run):
+        if record["recipe"] != self.project.recipe_fingerprint(run):
             return {}, "not run: its scores are stale, as code or settings have changed since"
         return record, ""
 

@@ -14,7 +14,7 @@ from dnl_lib import DnlError
 from dnl_lib.config import Run
 from dnl_lib.data.augment import View, warp
 from dnl_lib.data.classes import label_lookup
-from dnl_lib.data.frames import Maps, cut, stack
+from dnl_lib.data.frames import Maps, cut, send, stack
 from dnl_lib.data.sparse import NO_PAIR, random_pairs, thin
 from dnl_lib.geometry.grid import Grid
 from dnl_lib.project import Project
@@ -149,12 +149,11 @@ class Batches:
             batch = self._look([frame for frame, _ in loaded], [drawn[slot] for slot in slots])
         if settings.caches_features:
             features = torch.stack([split.features(i, number) for (split, i), number in picks])
-            batch.inputs["features"] = features.to(
-                self.device, devices.compute_dtype(settings.precision), True
-            )
+            dtype = devices.compute_dtype(settings.precision)
+            batch.inputs["features"] = send(features, self.device).to(dtype)
         if settings.one_loss_per_image and {"pairs", "normals"} <= batch.truth.keys():
             with_pairs = torch.tensor(slots) < int(rng.integers(settings.batch + 1))
-            with_pairs = with_pairs.to(self.device, non_blocking=True)
+            with_pairs = send(with_pairs, self.device)
             batch.truth["pairs"][..., 4].masked_fill_(~with_pairs[:, None], NO_PAIR)
             batch.truth["normals_mask"] &= ~with_pairs[:, None, None]
         return batch

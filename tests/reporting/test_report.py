@@ -97,6 +97,12 @@ def test_scores_from_other_settings_or_code_are_never_shown(project, checkout, m
     assert results(project).measured.isna().all()
 
 
+def test_scores_against_other_normal_maps_are_stale(project, checkout):
+    maps = {"ladicky": {"folder": "maps", "axes": "right,up,back"}}
+    collect(project := checkout(PROFILE | maps, **RUNS))
+    assert results(project).measured.isna().all()
+
+
 def test_scores_travel_to_a_machine_without_the_data(project, tmp_path, monkeypatch):
     before, archive = results(project), shutil.copy(project.data / "scores.zip", tmp_path)
     shutil.rmtree(project.reports)
