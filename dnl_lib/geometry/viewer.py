@@ -30,13 +30,11 @@ def to_open3d(cloud: Cloud) -> Any:
     )
 
 
-def still(
-    cloud: Cloud, pivot: np.ndarray, turn: float = 25, size: tuple[int, int] = (240, 320)
-) -> np.ndarray:
+def still(cloud: Cloud, pivot: np.ndarray, size: tuple[int, int], turn: float = 25) -> np.ndarray:
     """An H×W×3 picture of the cloud from `turn` degrees to one side of, and a little above, it."""
     pose = np.eye(4)
     pose[:3, :3] = open3d.geometry.get_rotation_matrix_from_xyz(np.radians([15, turn, 0]))
-    pose[:3, 3] = [0, 0, 1.7 * pivot[2]] - pose[:3, :3] @ pivot
+    pose[:3, 3] = [0, 0, 1.45 * pivot[2]] - pose[:3, :3] @ pivot
     fx, fy, cx, cy = Camera.from_fov(55, size)
     intrinsics = open3d.core.Tensor([[fx, 0, cx], [0, fy, cy], [0, 0, 1.0]])
     view = to_open3d(cloud).project_to_rgbd_image(
@@ -56,7 +54,8 @@ class SideBySide:
         pivot = np.median(next(iter(self.clouds.values())).points, 0)
         panels = []
         for name, cloud in self.clouds.items():
-            panel = Image.fromarray(still(cloud, pivot)).resize((480, 360))
+            side = int(np.clip(np.sqrt(len(cloud.points) / 12), 1, 120))  # a point for every pixel
+            panel = Image.fromarray(still(cloud, pivot, (3 * side, 4 * side))).resize((480, 360))
             ImageDraw.Draw(panel).text((8, 4), name, "black", font_size=16)
             panels.append(np.asarray(panel))
         return Image.fromarray(np.hstack(panels))
