@@ -33,7 +33,7 @@ class Results:
         path = self.project.reports / f"{name}.csv"
         if not path.exists():
             raise DnlError(f"{path} is missing. Run `make repro PROFILE={self.project.name}`.")
-        return pd.read_csv(path, converters=dict.fromkeys(texts, str))
+        return pd.read_csv(path, dtype=dict.fromkeys(texts, str)).fillna(dict.fromkeys(texts, ""))
 
     def table(self, name: str) -> Text:
         """Ours, with 95% intervals, beside the published figures."""

@@ -83,6 +83,7 @@ def test_results_claims_and_escaping(project):
 
     page = write_report(project).read_text()
     assert "A_1 &lt;script&gt;$x$ &amp; | y" in page and "<script" not in page and "<b>" not in page
+    assert "<td>nan</td>" not in page and "<td>1.0</td>" in page
     assert not re.search(r'(src|href)="(?!data:)', page)
     latex = (project.reports / "tables/n/E6.tex").read_text()
     assert r"A\_1 $<$script$>$\$x\$ \& $|$ y" in latex and r"50\%" in latex
