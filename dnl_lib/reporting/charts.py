@@ -104,7 +104,7 @@ def class_bars(results: Results, runs: list[str], classes: int) -> Figure | None
         )
     axis.set_xticks(range(len(names)), names, rotation=50, ha="right", rotation_mode="anchor")
     axis.set(ylabel="% of pixels right", ylim=(0, 100), xmargin=0.01)
-    axis.legend(frameon=False)
+    figure.legend(loc="outside lower center", ncols=len(runs), frameon=False)
     return _titled(figure, "Accuracy by class, commonest first", results)
 
 
