@@ -6,6 +6,7 @@ dependencies:
   - pytorch>=2.11
   - open3d>=0.19
   - dvc
+  - pygtrie<2.6  # with conda-forge's sqltrie 0.11, later ones break `dvc pull`
   - jupyterlab
   - papermill
   - nbmake
