@@ -1,56 +1,45 @@
-# `plan` writes a small file for each data set and run, holding a fingerprint of its settings, code
-# and inputs. Later stages depend on those files, so an edit reruns only what it touches.
-# Stores and weights are not DVC outputs: DVC would delete, hash and copy them. They carry the same
-# fingerprints themselves, which is how they resume and survive a change of profile.
+# `plan` writes each run's identity to a small file, and the run's stage depends on that, so an edit
+# reruns only what it touches. A run's weights, curve and metrics are ordinary cached outputs.
+# Stores, feature caches and checkpoints stay outside DVC: see docs/architecture.md.
+# `python -m`, not `dnl`, so that a queued experiment runs its own copy of the code.
 stages:
   plan:
-    cmd: dnl stage plan --profile ${profile}
+    cmd: python -m dnl_lib stage plan ${profile}
     always_changed: true
     outs:
-      - data/${profile}/plan: &kept {cache: false, persist: true}
-      - data/${profile}/done/runs/scratch.json: *kept
-
-  prepare:
-    foreach: [nyu, nyu_raw, siftflow, voc, kitti, snow]
-    do:
-      cmd: dnl stage prepare ${item} --profile ${profile}
-      deps:
-        - data/${profile}/plan/datasets/${item}.json
-      outs:
-        - data/${profile}/done/datasets/${item}.json: *kept
+      - data/${profile}/plan
+      - data/${profile}/runs/scratch
 
   run:  # train, then evaluate
     foreach: ${runs}
     do:
-      cmd: dnl stage run "${key}" --profile ${profile}
+      cmd: python -m dnl_lib stage run ${profile} "${key}"
       deps:
         - data/${profile}/plan/runs/${key}.json
-        - data/${profile}/done/datasets/${item.dataset}.json
-        - data/${profile}/done/runs/${item.after}.json
+        - data/${profile}/runs/${item.after}
       outs:
-        - data/${profile}/done/runs/${key}.json: *kept
-        - reports/${profile}/runs/${key}.json: *kept
+        - data/${profile}/runs/${key}
+      metrics:
+        - data/${profile}/metrics/${key}.json
       plots:
-        - data/${profile}/runs/${key}/curve.csv: {cache: false, persist: true, x: step, y: loss}
+        - data/${profile}/curves/${key}.csv: {x: step, y: loss}
 
   collect:
-    cmd: dnl stage collect --profile ${profile}
+    cmd: python -m dnl_lib stage collect ${profile}
     deps:
-      - data/${profile}/plan/report.json
-      - data/${profile}/done/runs
+      - data/${profile}/plan
+      - data/${profile}/runs
       - reports/${profile}/runs
       - papers
       - dnl_lib/reporting
       - dnl_lib/annotations.py
     outs:
-      - reports/${profile}/results.csv: *kept
-      - reports/${profile}/differences.csv: *kept
-      - reports/${profile}/claims.csv: *kept
-      - reports/${profile}/runs.csv: *kept
-      - reports/${profile}/tables: *kept
-      - data/${profile}/scores.zip  # cached, so that `dvc push` shares it
-    metrics:
-      - data/${profile}/metrics.json
+      - reports/${profile}/results.csv: &in_git {cache: false, persist: true}
+      - reports/${profile}/differences.csv: *in_git
+      - reports/${profile}/claims.csv: *in_git
+      - reports/${profile}/runs.csv: *in_git
+      - reports/${profile}/tables: *in_git
+      - data/${profile}/scores.zip
 
   notebook:
     foreach:
@@ -66,7 +55,18 @@ stages:
         - dnl_lib/reporting
         - dnl_lib/colours.py
       outs:
-        - reports/${profile}/notebooks/${item}.ipynb: {cache: false}
+        - reports/${profile}/notebooks/${item}.ipynb
+
+  clouds:
+    cmd: >-
+      papermill notebooks/14_point_clouds.ipynb reports/${profile}/notebooks/14_point_clouds.ipynb
+      -r pictures ${profile} --no-progress-bar
+    deps:
+      - notebooks/14_point_clouds.ipynb
+      - reports/${profile}/tables/03_depth
+      - dnl_lib/geometry
+    outs:
+      - reports/${profile}/notebooks/14_point_clouds.ipynb
 
   report:
     cmd: >-
@@ -80,7 +80,13 @@ stages:
       - reports/${profile}/runs.csv
       - dnl_lib/reporting
     outs:
-      - reports/${profile}/notebooks/00_overview.ipynb: {cache: false}
-      - reports/${profile}/README.md: *kept
-      - reports/${profile}/report.html: *kept
-      - reports/${profile}/plots: *kept
+      - reports/${profile}/notebooks/00_overview.ipynb
+      - reports/${profile}/README.md: *in_git
+      - reports/${profile}/report.html: {persist: true}
+      - reports/${profile}/plots: *in_git
+
+  check:  # last of all, fail if a data set could not be had
+    cmd: python -m dnl_lib stage check ${profile}
+    deps:
+      - data/${profile}/plan/missing.json
+      - reports/${profile}/notebooks

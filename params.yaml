@@ -1,7 +1,7 @@
 profile: demo
 
 # A recipe is a named group of settings, with the papers' values. Profiles override them by name.
-# dnl_lib/settings.py has every key and its default; docs/extending.md explains them.
+# docs/extending.md explains every key.
 recipes:
   multiscale: {network: multiscale, optimizer: sgd, schedule: step, rate: 1.0, steps: 2500000}
   alexnet: {trunk: alexnet, batch: 32}
@@ -166,6 +166,7 @@ runs:
 profiles:
   demo:
     generated: true
+    jobs: 2
     datasets: {nyu: true, nyu_raw: true, siftflow: true, voc: true, kitti: true, snow: true}
     trunks: {alexnet: true, vgg: true, dinov2: true}
     probe_trunk: vgg
@@ -191,6 +192,7 @@ profiles:
       quick: {steps: 20}
 
   laptop:
+    jobs: 2
     datasets: {nyu: true, nyu_raw: false, siftflow: true, voc: false, kitti: false, snow: false}
     trunks: {alexnet: false, vgg: true, dinov2: true}
     probe_trunk: vgg
@@ -213,6 +215,7 @@ profiles:
       quick: {views: 1, steps: 250}
 
   gpu:
+    accelerator: true
     datasets: {nyu: true, nyu_raw: false, siftflow: true, voc: true, kitti: false, snow: false}
     trunks: {alexnet: true, vgg: true, dinov2: true}
     probe_trunk: vgg

@@ -3,21 +3,27 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from dnl_lib.errors import DnlError
+
 if TYPE_CHECKING:
+    from dnl_lib.api import evaluate, fit, predict
+    from dnl_lib.datasets import load_dataset
     from dnl_lib.geometry.plane_fit import normals_from_depth
-    from dnl_lib.prediction.predictor import predict
+    from dnl_lib.models.files import load, save
 
-__all__ = ["DnlError", "normals_from_depth", "predict"]
-
-_HOMES = {"normals_from_depth": "geometry.plane_fit", "predict": "prediction.predictor"}
-
-
-class DnlError(ValueError):
-    """A problem that the user can mend; the message says what and where."""
+_HOMES = {
+    "api": ("evaluate", "fit", "predict"),
+    "datasets": ("load_dataset",),
+    "geometry.plane_fit": ("normals_from_depth",),
+    "models.files": ("load", "save"),
+}
+__all__ = ["DnlError", "evaluate", "fit", "load", "load_dataset", "normals_from_depth", "predict"]
+__all__ += ["save"]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `dnl --help` does not wait for torch."""
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(name)

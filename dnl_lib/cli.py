@@ -1,16 +1,18 @@
 """The `dnl` command. Heavy imports wait inside the commands, so that `--help` is instant."""
 
 import json
+import os
 import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from dnl_lib import DnlError
+from dnl_lib.errors import DnlError
 
 if TYPE_CHECKING:
-    from dnl_lib.project import Project
+    from dnl_lib.experiment.project import Project
 
 app = Typer(
     help="Depth, surface normals and semantic labels from one image.",
@@ -21,10 +23,11 @@ app = Typer(
 )
 Profile = Annotated[str | None, Option(help="A profile of params.yaml; by default its own.")]
 RunName = Annotated[str, Argument(metavar="RUN", help="A run of params.yaml.")]
+RunNames = Annotated[list[str] | None, Argument(help="By default, all that are on.")]
 
 
 def _project(profile: str | None) -> "Project":
-    from dnl_lib.project import Project
+    from dnl_lib.experiment.project import Project
 
     return Project(profile)
 
@@ -49,10 +52,11 @@ def predict(
     profile: Profile = None,
 ) -> None:
     """Predict depth, normals, labels and a point cloud for photos."""
+    from dnl_lib.api import find_model
     from dnl_lib.prediction.export import export_all
 
     if export_all(
-        photos, out, only, colour, run=run, profile=profile, fov=fov, intrinsics=intrinsics
+        find_model(run, profile), photos, out, only, colour, fov=fov, intrinsics=intrinsics
     ):
         raise Exit(1)
 
@@ -67,9 +71,15 @@ def score(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score anyone's predictions for NYUv2's test frames."""
+    from dnl_lib.datasets import downloads_root, user_cache
     from dnl_lib.evaluation.external import score_folder
+    from dnl_lib.experiment.archive import find_root
 
-    result = score_folder(task, folder, classes, unit, axes)
+    try:
+        downloads = downloads_root(find_root() / "data")
+    except DnlError:  # outside a checkout
+        downloads = downloads_root(user_cache())
+    result = score_folder(task, folder, downloads, classes, unit, axes)
     if as_json:
         print(json.dumps(result, indent=1))
         return
@@ -79,20 +89,59 @@ def score(
 
 
 @app.command()
-def train(run: RunName, profile: Profile = None) -> None:
+def train(
+    run: RunName,
+    again: Annotated[
+        bool, Option("--again", help="Retrain; the present weights are set aside.")
+    ] = False,
+    profile: Profile = None,
+) -> None:
     """Train a run, with whatever it needs first. Resumes if interrupted."""
-    from dnl_lib.pipeline import execute
+    from dnl_lib.experiment import execution, workers
 
-    execute(_project(profile), run, "train")
+    project = _project(profile)
+    if again and os.environ.get("RANK", "0") == "0":
+        project.archive.set_aside(run, project.identity(project.run(run)))
+    workers.execute(execution.train, project, run)
 
 
 @app.command()
 def evaluate(run: RunName, profile: Profile = None) -> None:
     """Score a trained run."""
-    from dnl_lib.pipeline import execute, print_scores
+    from dnl_lib.experiment import execution, workers
 
-    execute(project := _project(profile), run, "evaluate")
-    print_scores(project, run)
+    workers.execute(execution.evaluate_and_print, _project(profile), run)
+
+
+@app.command()
+def run(
+    runs: RunNames = None,
+    jobs: Annotated[
+        int | None, Option(min=1, help="Runs at a time; by default the profile's.")
+    ] = None,
+    profile: Profile = None,
+) -> None:
+    """Train and score runs side by side. `dvc repro` then finds them done."""
+    from dnl_lib.experiment.workers import finish_all
+    from dnl_lib.reporting.definitions import Definitions
+
+    Definitions(project := _project(profile))
+    if problems := finish_all(project, runs or [], jobs or project.profile.jobs):
+        print(*(f"dnl: {problem}" for problem in problems), sep="\n", file=sys.stderr)
+        raise Exit(3)  # the other runs are done, so `make repro` goes on
+
+
+@app.command()
+def clean(
+    weights: Annotated[
+        bool, Option("--weights", help="Also those of earlier settings and code.")
+    ] = False,
+    profile: Profile = None,
+) -> None:
+    """Free the disk of stores and caches, which can be made again."""
+    from dnl_lib.experiment.cleaning import clean
+
+    print(f"Deleted {len(clean(_project(profile), weights))} folders.")
 
 
 @app.command()
@@ -101,8 +150,7 @@ def report(profile: Profile = None) -> None:
     from dnl_lib.reporting.collect import collect
     from dnl_lib.reporting.report import write_report
 
-    collect(project := _project(profile))
-    print(write_report(project))
+    print(write_report(collect(_project(profile))))
 
 
 @app.command()
@@ -115,10 +163,10 @@ def submit(
     profile: Profile = None,
 ) -> None:
     """Write an archive for the Pascal VOC evaluation server."""
-    from dnl_lib.prediction.predictor import load
+    from dnl_lib.api import find_model
     from dnl_lib.prediction.submission import write_submission
 
-    write_submission(load(run, profile), voc, out, year, split)
+    write_submission(find_model(run, profile), voc, out, year, split)
 
 
 @app.command()
@@ -134,41 +182,38 @@ def bench(
 
 @app.command()
 def job(
-    runs: Annotated[list[str] | None, Argument(help="By default, all that are on.")] = None,
+    runs: RunNames = None,
     minutes: Annotated[float, Option(help="Save and stop after this long.")] = 8,
     checks: Annotated[bool, Option(help="Check the device and benchmark it first.")] = True,
     profile: Profile = "gpu",
 ) -> None:
     """Check, benchmark, train and score on a bare machine. Repeat until it exits with 0."""
-    from dnl_lib.jobs import run_job
+    from dnl_lib.experiment.jobs import run_job
 
-    if not run_job(_project(profile), runs, minutes, checks):
+    if not run_job(_project(profile), runs or [], minutes, checks):
         raise Exit(75)  # EX_TEMPFAIL
 
 
 @app.command()
 def merge(archive: Path, profile: Profile = "gpu") -> None:
     """Add another machine's scores.zip to reports/PROFILE, and rewrite the report."""
-    from dnl_lib.jobs import merge_scores
+    from dnl_lib.experiment.jobs import merge_scores
 
     merge_scores(_project(profile), archive)
     report(profile)
 
 
 @app.command(hidden=True)
-def stage(
-    kind: Literal["switch", "plan", "prepare", "run", "collect"],
-    name: Annotated[str, Argument()] = "",
-    profile: Profile = None,
-) -> None:
-    """One stage of dvc.yaml, or `switch` to set the profile in params.yaml."""
-    from dnl_lib.pipeline import run_stage
+def stage(kind: Literal["switch", "plan", "run", "collect", "check"], words: list[str]) -> None:
+    """One stage of dvc.yaml, given the profile and perhaps a run."""
+    from dnl_lib.experiment import stages
 
-    run_stage(_project(name if kind == "switch" else profile), kind, name)
+    getattr(stages, kind)(*words)
 
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.formatwarning = lambda message, *_: f"dnl: warning: {message}\n"  # type: ignore[assignment]
     try:
         app(prog_name="dnl")
     except (DnlError, OSError) as error:

@@ -1,5 +1,7 @@
 """Maps as H×W×3 uint8 pictures."""
 
+from collections.abc import Callable
+
 import numpy as np
 from matplotlib import colormaps
 
@@ -28,3 +30,10 @@ def label_colours(labels: np.ndarray) -> np.ndarray:
         [colormaps[name](range(20), bytes=True) for name in ("tab20", "tab20b")]
     )[:, :3]
     return table[labels]
+
+
+PAINTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "depth": depth_colours,
+    "normals": normal_colours,
+    "labels": label_colours,
+}

@@ -1,29 +1,26 @@
-"""Safe reading and writing of files, and fingerprints of values and code."""
+"""Safe reading and writing of files."""
 
-import ast
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 from ruamel.yaml import YAML
 
-from dnl_lib import DnlError
-
-PACKAGE = Path(__file__).parent
+from dnl_lib.errors import DnlError, reading
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only once the block has succeeded."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{fingerprint(path.name)}.partial")  # short, whatever the name
+    scratch = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         scratch.replace(path)
     except OSError as error:
@@ -34,25 +31,16 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def reading(name: object) -> Iterator[None]:
-    """Name the file in whatever its parser raises."""
+def locked(path: Path) -> Iterator[None]:
+    """Wait until no other process is writing `path`. The lock dies with its process."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
     try:
-        yield
-    except DnlError:
-        raise
-    except Exception as error:
-        raise DnlError(f"Cannot read {name}: {error}") from error
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other processes from writing `folder`. The lock dies with its process."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder.with_name(f".{folder.name}.lock")).acquire(timeout=0)
+        held = lock.acquire(timeout=5)
     except Timeout:
-        raise DnlError(f"Another process is writing {folder}. Let it finish first.") from None
-    with lock:
+        print(f"Waiting for another process to write {path}", file=sys.stderr)
+        held = lock.acquire()
+    with held:
         yield
 
 
@@ -81,20 +69,19 @@ def list_lines(data: bytes) -> list[str]:
     return [line.strip() for line in data.decode("utf-8-sig").splitlines() if line.strip()]
 
 
-def fingerprint(*values: Any) -> str:
-    text = json.dumps(values, sort_keys=True, default=os.fspath)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+def sha256(path: Path) -> str:
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def code_fingerprint(*patterns: str) -> str:
-    """Fingerprint of the package's modules that match, blind to comments and docstrings."""
-    return fingerprint([_code(path) for p in patterns for path in sorted(PACKAGE.glob(f"{p}.py"))])
-
-
-@cache
-def _code(path: Path) -> str:
-    tree = ast.parse(path.read_bytes())
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            node.value.value = None
-    return ast.unparse(tree).replace('"', "'")  # Python versions quote f-strings differently
+def remembered_sha256(paths: list[Path], memory: Path) -> list[str]:
+    """Hashes of files, kept in `memory` for as long as their sizes and times stay the same."""
+    known, fresh = read_json(memory) if memory.exists() else {}, {}
+    for path in paths:
+        with reading(path):
+            stamp = [path.stat().st_size, path.stat().st_mtime_ns]
+        if known.get(str(path), [])[:2] != stamp:
+            known[str(path)] = fresh[str(path)] = [*stamp, sha256(path)]
+    if fresh:
+        write_json(memory, known)
+    return [known[str(path)][2] for path in paths]

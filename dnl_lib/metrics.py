@@ -53,17 +53,6 @@ def fit_statistics(depth: np.ndarray, truth: np.ndarray, mask: np.ndarray) -> St
     return _statistics(fit_squared=np.square(true - scale * predicted).mean())
 
 
-def normalise_depth(
-    depth: np.ndarray, mask: np.ndarray, mean: float, deviation: float
-) -> np.ndarray:
-    """Give relative depth this mean and deviation over the mask, and keep it positive."""
-    values = depth[mask]
-    if len(values) < 2 or values.min() == values.max():
-        return np.full_like(depth, mean)
-    scaled = (depth - values.mean()) * (deviation / values.std(ddof=1)) + mean
-    return np.where(scaled > 0, scaled, scaled[mask & (scaled > 0)].min() + 1e-5)
-
-
 def edge_statistics(depth: np.ndarray, truth: np.ndarray, mask: np.ndarray) -> Statistics:
     """Depth edges: neighbours on a 60-row lattice whose depths differ by over 5%.
 
@@ -140,8 +129,8 @@ def ordinal_statistics(
     return _statistics(**rates, **{f"{key}_images": kind.any() for key, kind in kinds.items()})
 
 
-def summarise(sums: Statistics) -> Statistics:
-    """Metrics from summed statistics. A leading axis, such as bootstrap samples, is kept."""
+def summarise(sums: Statistics, whole: Statistics | None = None) -> Statistics:
+    """Metrics from summed statistics. Resamples of the sums `whole` may lie along a first axis."""
     metrics: Statistics = {}
     with np.errstate(invalid="ignore", divide="ignore"):
         for key in ("delta1", "delta2", "delta3", "abs_rel", "sqr_rel", "rmse_per_image"):
@@ -166,19 +155,27 @@ def summarise(sums: Statistics) -> Statistics:
             if key in sums:
                 metrics[key] = sums[key] / sums[f"{key}_images"]
         if "confusion" in sums:
-            metrics |= _label_metrics(sums["confusion"])
+            metrics |= _label_metrics(sums["confusion"], (whole or sums)["confusion"])
     return metrics
 
 
-def _label_metrics(confusion: np.ndarray) -> Statistics:
-    """Class means run over the classes that the truth holds."""
+def _by_class(confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each class's true pixels, recall and Jaccard index."""
     hits = np.diagonal(confusion, axis1=-2, axis2=-1)
     true, predicted = confusion.sum(-1), confusion.sum(-2)[..., :-1]
-    present = np.count_nonzero(true, axis=-1)
-    jaccard = hits / np.maximum(true + predicted - hits, 1)
+    return true, hits / np.maximum(true, 1), hits / np.maximum(true + predicted - hits, 1)
+
+
+def _label_metrics(confusion: np.ndarray, whole: np.ndarray) -> Statistics:
+    """Class means run over the classes that the whole truth holds.
+
+    A resample that misses one of them says nothing new of it, so it keeps its score in the whole.
+    """
+    true, recall, jaccard = _by_class(confusion)
+    all_true, all_recall, all_jaccard = _by_class(whole)
     return {
-        "pixel_accuracy": hits.sum(-1) / true.sum(-1),
-        "class_accuracy": (hits / np.maximum(true, 1)).sum(-1) / present,
+        "pixel_accuracy": (recall * true).sum(-1) / true.sum(-1),
+        "class_accuracy": np.where(true, recall, all_recall).sum(-1) / np.count_nonzero(all_true),
         "weighted_iou": (jaccard * true).sum(-1) / true.sum(-1),
-        "mean_iou": jaccard.sum(-1) / present,
+        "mean_iou": np.where(true, jaccard, all_jaccard).sum(-1) / np.count_nonzero(all_true),
     }

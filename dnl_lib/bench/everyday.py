@@ -12,17 +12,20 @@ import numpy as np
 import torch
 from PIL import Image
 
-import dnl_lib
-from dnl_lib import metrics
+from dnl_lib import devices, metrics
 from dnl_lib.bench.timing import Case
-from dnl_lib.data import demo, nyu, nyu_raw
 from dnl_lib.data.augment import View, warp
 from dnl_lib.data.frames import stack
 from dnl_lib.data.scenes import render_room
 from dnl_lib.data.store import Store, to_record
+from dnl_lib.data.writers import write_zip
+from dnl_lib.datasets import nyu, nyu_raw
 from dnl_lib.evaluation.bootstrap import point_estimates, stack_images
+from dnl_lib.geometry.camera import KINECT, KINECT_SIZE
 from dnl_lib.geometry.grid import Grid
-from dnl_lib.training import devices
+from dnl_lib.geometry.plane_fit import normals_from_depth
+from dnl_lib.geometry.viewer import import_open3d
+from dnl_lib.prediction.predictor import SHIPPED, load_for_photos, predict_photo
 
 
 def room(seed: int, size: tuple[int, int]) -> dict[str, torch.Tensor]:
@@ -33,18 +36,18 @@ def room(seed: int, size: tuple[int, int]) -> dict[str, torch.Tensor]:
 
 
 def normals() -> Iterator[Case]:
-    from dnl_lib.geometry.viewer import open3d
+    open3d = import_open3d()
 
     def theirs(points: np.ndarray) -> None:
         cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
         cloud.estimate_normals(open3d.geometry.KDTreeSearchParamKNN(81))
 
     for size in [(480, 640), (1080, 1920)]:
-        camera = nyu.CAMERA.resized(nyu.SIZE, size)
+        camera = KINECT.resized(KINECT_SIZE, size)
         noise = np.random.default_rng(0).normal(1, 0.002, size).astype(np.float32)
         depth = render_room(0, size).maps()["depth"] * noise
         points = (camera.rays(size) * depth[..., None]).reshape(-1, 3).astype(float)
-        ours = partial(dnl_lib.normals_from_depth, depth, camera)
+        ours = partial(normals_from_depth, depth, camera)
         yield Case(
             f"Normals, {size[1]}×{size[0]}",
             ours,
@@ -56,7 +59,7 @@ def normals() -> Iterator[Case]:
 
 def predict() -> Iterator[Case]:
     def ours(photo: Image.Image) -> object:
-        prediction = dnl_lib.predict(photo)
+        prediction = predict_photo(load_for_photos(SHIPPED), photo)
         return prediction.depth, prediction.normals, prediction.labels
 
     photo = Image.fromarray(render_room(0, (480, 640)).image)
@@ -84,12 +87,12 @@ def scoring() -> Iterator[Case]:
     truth, guess = (
         {
             k: (v.float() if v.is_floating_point() else v).numpy()
-            for k, v in room(seed, nyu.SIZE).items()
+            for k, v in room(seed, KINECT_SIZE).items()
         }
         for seed in (0, 1)
     )
-    mask = np.zeros(nyu.SIZE, bool)
-    mask[nyu.rectangle(nyu.SIZE)] = True
+    mask = np.zeros(KINECT_SIZE, bool)
+    mask[nyu.rectangle(KINECT_SIZE)] = True
 
     def ours(frames: int) -> object:
         images = [
@@ -170,8 +173,8 @@ def augmentation() -> Iterator[Case]:
 def raw() -> Iterator[Case]:
     """From zipped Kinect frames to the store, normals included."""
     with TemporaryDirectory() as name:
-        folder, (depth, image) = Path(name), demo.raw_pair(0)
-        demo.write_nyu(folder / "nyu", 2, (24, 32))
+        folder, (depth, image) = Path(name), nyu_raw.raw_pair(0)
+        nyu.generate(folder / "nyu", 2, (24, 32))
 
         def ours() -> None:
             shutil.rmtree(folder / "store", ignore_errors=True)
@@ -179,12 +182,12 @@ def raw() -> Iterator[Case]:
                 (clip, map(to_record, samples))
                 for clip, samples in nyu_raw.read(folder / "nyu_raw")
             )
-            Store(folder / "store", "", lambda: parts)
+            Store(folder / "store", lambda: parts)
 
         for frames in (32, 320):
             files = {f"room_0001/d-{time}.0-0.pgm": depth for time in range(frames)}
             files |= {f"room_0001/r-{time}.0-0.ppm": image for time in range(frames)}
-            demo.write_zip(folder / "nyu_raw" / "raw.zip", files)
+            write_zip(folder / "nyu_raw" / "raw.zip", files)
             yield Case(
                 f"Preparing {frames} raw frames, per frame",
                 partial(ours),

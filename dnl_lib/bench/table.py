@@ -7,11 +7,11 @@ from pathlib import Path
 
 import torch
 
+from dnl_lib import devices
 from dnl_lib.bench import everyday, networks
 from dnl_lib.bench.timing import measure
-from dnl_lib.config import require
+from dnl_lib.errors import require
 from dnl_lib.files import write_text
-from dnl_lib.training import devices
 
 GROUPS = {
     "normals": everyday.normals,

@@ -1,1 +1,1 @@
-"""Downloads, a reader per data set, generated scenes, the store and augmentation."""
+"""The sample, the store, augmentation and batches, and what the data sets' readers share."""

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 
-from dnl_lib.files import atomic, reading
+from dnl_lib.errors import reading
+from dnl_lib.files import atomic
 
 
 def tar_members(path: Path, *folders: str) -> Iterator[tuple[PurePosixPath, bytes]]:

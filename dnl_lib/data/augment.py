@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dnl_lib.data.frames import Maps, send
+from dnl_lib.data.frames import Maps
 from dnl_lib.data.sample import VOID
+from dnl_lib.devices import send
 from dnl_lib.geometry.grid import Grid
 from dnl_lib.geometry.normals import unit
 
@@ -53,7 +54,7 @@ def warp(frames: Maps, views: list[View], crop: tuple[int, int], grid: Grid | No
     frame is masked. `grid` defaults to every pixel of the window.
     """
     grid = grid or Grid(*crop)
-    truth = {key: value for key, value in frames.items() if key not in ("image", "camera", "pairs")}
+    truth = {key: value for key, value in frames.items() if key not in ("image", "camera")}
     some_map = frames["image"] if "image" in frames else next(iter(truth.values()))
     size, device = some_map.shape[-2:], some_map.device
     zoom, angle, mirror, pan_x, pan_y, *colour = np.array(views, np.float64).T
@@ -97,8 +98,6 @@ def warp(frames: Maps, views: list[View], crop: tuple[int, int], grid: Grid | No
         focal, principal = frames["camera"].split(2, 1)
         principal = tensor(np.linalg.inv(step)) @ (principal - tensor(origin))[..., None]
         warped["camera"] = torch.cat([focal / grid.stride, principal[..., 0]], 1)
-    if "pairs" in frames:  # only ever drawn for whole, unchanged frames
-        warped["pairs"] = frames["pairs"]
     return warped
 
 

@@ -1,14 +1,15 @@
-"""Fetch files with mirrors, resumption and checksums, and remember their hashes."""
+"""Fetch files with mirrors, resumption and checksums, and tell official files from copies."""
 
-import hashlib
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from dnl_lib import DnlError
-from dnl_lib.files import locked, read_json, reading, write_json
+from dnl_lib.errors import DnlError
+from dnl_lib.files import locked, sha256, write_text
 
 CHUNK = 1 << 16
+GITHUB = "https://raw.githubusercontent.com/"
+OFFICIAL = "official files"
 
 
 @dataclass(frozen=True)
@@ -19,50 +20,51 @@ class Remote:
     size: int | None = None
 
 
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+Files = dict[Path, Remote | None]  # a data set's files, each with where it comes from if known
 
 
-class Hashes:
-    """SHA-256 of files, remembered by size and modification time."""
+def describe_origin(files: Files, hashes: list[str]) -> str:
+    """A file is official by its published checksum, or else size, or else if we fetched it."""
+    verdicts = []
+    for (path, remote), found in zip(files.items(), hashes):
+        if remote and remote.sha256:
+            verdicts.append(found == remote.sha256)
+        elif remote and remote.size:
+            verdicts.append(path.stat().st_size == remote.size)
+        elif _receipt(path).exists():
+            verdicts.append(found == _receipt(path).read_text())
+    if not all(verdicts):
+        return "a copy whose checksum differs from the official file's"
+    return OFFICIAL if len(verdicts) == len(files) else "files with no official checksum"
 
-    def __init__(self, memory: Path) -> None:
-        self.memory = memory
-        self.known = read_json(memory) if memory.exists() else {}
 
-    def __getitem__(self, path: Path) -> str:
-        return self.of_all([path])[0]
+def _receipt(path: Path) -> Path:
+    return path.with_name(f".{path.name}.fetched")
 
-    def of_all(self, paths: list[Path]) -> list[str]:
-        before = dict(self.known)
-        for path in paths:
-            with reading(path):
-                stamp = [path.stat().st_size, path.stat().st_mtime_ns]
-                if self.known.get(str(path), [])[:2] != stamp:
-                    self.known[str(path)] = [*stamp, sha256(path)]
-        if self.known != before:
-            write_json(self.memory, self.known)
-        return [self.known[str(path)][2] for path in paths]
+
+def fetch_all(folder: Path, *remotes: Remote) -> Files:
+    return {fetch(remote, folder): remote for remote in remotes}
 
 
 def fetch(remote: Remote, folder: Path) -> Path:
     """Return `folder/name`, downloading it if it is absent. A file there is never touched."""
-    path = folder / remote.name
-    if path.exists():
-        return path
-    partial, failures = folder / f"{remote.name}.partial", []
-    for mirror in remote.mirrors:
+    path, partial, failures = folder / remote.name, folder / f"{remote.name}.partial", []
+    for mirror in remote.mirrors if not path.exists() else ():
         try:
             with locked(path):
-                _download(mirror + remote.name, partial, remote.size)
-                if remote.sha256 and sha256(partial) != remote.sha256:
-                    partial.unlink()
-                    raise OSError("wrong checksum")
-                return partial.replace(path)
+                if not path.exists():  # another process may have fetched it meanwhile
+                    _download(mirror + remote.name, partial, remote.size)
+                    if (found := sha256(partial)) != (remote.sha256 or found):
+                        partial.unlink()
+                        raise OSError("wrong checksum")
+                    write_text(_receipt(path), found)
+                    partial.replace(path)
+            break
         except OSError as error:
             failures.append(f"\n  {mirror}{remote.name}: {error}")
-    raise DnlError(f"Could not fetch {remote.name}. Put it in {folder}{''.join(failures)}")
+    if not path.exists():
+        raise DnlError(f"Could not fetch {remote.name}. Put it in {folder}{''.join(failures)}")
+    return path
 
 
 def _download(url: str, partial: Path, size: int | None) -> None:

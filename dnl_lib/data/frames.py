@@ -1,13 +1,22 @@
 """Stored samples as tensors at a network's working size."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from dnl_lib.data.sparse import NO_PAIR
+from dnl_lib.devices import send
 from dnl_lib.geometry.camera import Camera
 
 # One frame, or a batch of them. Keys are those of `Sample`; maps are H×W or 3×H×W.
 Maps = dict[str, Tensor]
+
+
+class Batch(NamedTuple):
+    inputs: Maps
+    truth: Maps
 
 
 def frame_size(size: tuple[int, ...], frame: tuple[int, int] | int) -> tuple[int, int]:
@@ -32,15 +41,26 @@ def resize(maps: Maps, frame: tuple[int, int] | int) -> Maps:
             resized[key] = torch.tensor(Camera(*value.tolist()).resized(old, new))
         else:
             resized[key] = value.index_select(-2, rows)[..., columns]
-    if "normals_mask" in maps and maps["normals_mask"].count_nonzero() == 1:
-        # Point sampling would nearly always miss SNOW's one annotated pixel.
-        y, x = maps["normals_mask"].nonzero()[0].tolist()
-        resized["normals_mask"] = torch.zeros(new, dtype=torch.bool)
-        resized["normals_mask"][
-            (2 * y + 1) * new[0] // (2 * old[0]), (2 * x + 1) * new[1] // (2 * old[1])
-        ] = True
-        resized["normals"] = maps["normals"][:, y, x, None, None] * resized["normals_mask"]
+    if _has_lone_normal(maps):  # point sampling would nearly always miss it
+        [[y, x]] = maps["normals_mask"].nonzero().tolist()
+        mask = torch.zeros(new, dtype=torch.bool)
+        mask[(2 * y + 1) * new[0] // (2 * old[0]), (2 * x + 1) * new[1] // (2 * old[1])] = True
+        resized |= {"normals_mask": mask, "normals": maps["normals"][:, y, x, None, None] * mask}
     return resized
+
+
+def _has_lone_normal(maps: Maps) -> bool:
+    """Whether one pixel is annotated, as in SNOW."""
+    return "normals_mask" in maps and int(maps["normals_mask"].count_nonzero()) == 1
+
+
+def widen_lone_normal(frame: Maps, reach: int) -> Maps:
+    """Spread it `reach` pixels each way, so that a coarse output grid cannot step over it."""
+    if not (reach and _has_lone_normal(frame)):
+        return frame
+    normal = frame["normals"][:, frame["normals_mask"], None]
+    mask = F.max_pool2d(frame["normals_mask"][None].float(), 2 * reach + 1, 1, reach)[0] > 0
+    return frame | {"normals_mask": mask, "normals": normal * mask}
 
 
 def cut(maps: Maps, top: int, left: int, size: tuple[int, int]) -> Maps:
@@ -52,12 +72,16 @@ def cut(maps: Maps, top: int, left: int, size: tuple[int, int]) -> Maps:
     }
     if "camera" in maps:
         window["camera"] = maps["camera"] - maps["camera"].new_tensor([0, 0, left, top])
+    if "pairs" in maps:  # those with an end outside the window are dropped
+        ends, relation = maps["pairs"].split([4, 1], -1)
+        ends = ends - ends.new_tensor([top, left] * 2)
+        inside = ((ends >= 0) & (ends < ends.new_tensor([*size] * 2))).all(-1, keepdim=True)
+        window["pairs"] = torch.cat([ends * inside, relation.where(inside, NO_PAIR)], -1)
     return window
 
 
-def send(tensor: Tensor, device: torch.device) -> Tensor:
-    """Copy to the device without waiting where that is safe: on MPS the source may be freed."""
-    return tensor.to(device, non_blocking=device.type == "cuda")
+def moved(maps: Maps, device: torch.device) -> Maps:
+    return {key: send(value, device) for key, value in maps.items()}
 
 
 def stack(frames: list[Maps]) -> Maps:

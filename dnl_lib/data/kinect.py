@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 from scipy.sparse import csr_array
 
-from dnl_lib.data.nyu import CAMERA, SIZE
-from dnl_lib.geometry.camera import Camera
+from dnl_lib.geometry.camera import KINECT, Camera
+from dnl_lib.geometry.camera import KINECT_SIZE as SIZE
 from dnl_lib.geometry.projection import project
 
 DEPTH_CAMERA = Camera(
@@ -75,7 +75,7 @@ def _turned_rays() -> np.ndarray:
 
 def undistort_image(image: np.ndarray) -> np.ndarray:
     """480×640×3, white where the lens saw nothing."""
-    resample, outside = _undistortion(CAMERA, COLOUR_LENS)
+    resample, outside = _undistortion(KINECT, COLOUR_LENS)
     pixels = (resample @ image.reshape(-1, 3).astype(np.float32) + 0.5).astype(np.uint8)
     pixels[np.flatnonzero(outside)] = 255
     return pixels.reshape(image.shape)
@@ -89,4 +89,4 @@ def aligned_depth(disparity: np.ndarray) -> np.ndarray:
     raw = resample @ np.where(raw == raw.max(), np.float32(np.nan), raw)
     valid = ~outside & (raw >= 600) & (raw < 1092.5)
     depth = np.minimum(351.3 / (1092.5 - np.where(valid, raw, np.float32(np.nan))), MAX_DEPTH)
-    return project(_turned_rays() * depth - TRANSLATION, CAMERA, SIZE, depth)
+    return project(_turned_rays() * depth - TRANSLATION, KINECT, SIZE, depth)

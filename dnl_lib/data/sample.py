@@ -7,7 +7,7 @@ from io import BytesIO
 import numpy as np
 from PIL import Image
 
-from dnl_lib import DnlError
+from dnl_lib.errors import DnlError
 from dnl_lib.geometry.camera import Camera
 
 VOID = 255

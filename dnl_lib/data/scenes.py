@@ -5,25 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dnl_lib.data import nyu
-from dnl_lib.data.catalog import class_names
 from dnl_lib.data.sample import Sample
-from dnl_lib.geometry.camera import Camera
+from dnl_lib.geometry.camera import KINECT, KINECT_SIZE, Camera
 
-COLOURS = {
-    "wall": (0.86, 0.82, 0.74),
-    "floor": (0.58, 0.42, 0.28),
-    "ceiling": (0.95, 0.95, 0.95),
-    "bed": (0.36, 0.48, 0.78),
-    "pillow": (0.92, 0.88, 0.8),
-    "sofa": (0.68, 0.26, 0.24),
-    "table": (0.8, 0.6, 0.32),
-    "chair": (0.3, 0.52, 0.36),
-    "cabinet": (0.45, 0.3, 0.22),
-    "books": (0.72, 0.38, 0.62),
-    "picture": (0.9, 0.6, 0.2),
-    "window": (0.75, 0.95, 1.3),
-    "television": (0.1, 0.1, 0.13),
+KINDS = {  # each one's label among NYU's 40 classes, and its colour
+    "wall": (0, (0.86, 0.82, 0.74)),
+    "floor": (1, (0.58, 0.42, 0.28)),
+    "ceiling": (21, (0.95, 0.95, 0.95)),
+    "bed": (3, (0.36, 0.48, 0.78)),
+    "pillow": (17, (0.92, 0.88, 0.8)),
+    "sofa": (5, (0.68, 0.26, 0.24)),
+    "table": (6, (0.8, 0.6, 0.32)),
+    "chair": (4, (0.3, 0.52, 0.36)),
+    "cabinet": (2, (0.45, 0.3, 0.22)),
+    "books": (22, (0.72, 0.38, 0.62)),
+    "picture": (10, (0.9, 0.6, 0.2)),
+    "window": (8, (0.75, 0.95, 1.3)),
+    "television": (24, (0.1, 0.1, 0.13)),
 }
 # Boxes of each piece, in metres: class; then from and to, across, up and away from the camera.
 Part = tuple[str, float, float, float, float, float, float]
@@ -102,7 +100,7 @@ def render_room(
 ) -> Sample:
     """One furnished room with NYU's 40-class labels, through NYU's camera unless given another."""
     rng = np.random.default_rng(seed)
-    camera = camera or nyu.CAMERA.resized(nyu.SIZE, size)
+    camera = camera or KINECT.resized(KINECT_SIZE, size)
     boxes = list(_furnish(rng))
     eye = rng.uniform([-0.6, 1.2, -0.3], [0.6, 1.6, 0.3]).astype(np.float32)
     lamp = rng.uniform([-1, 2.1, 0.5], [1, 2.3, 2.5]).astype(np.float32)
@@ -124,7 +122,7 @@ def render_room(
     facing = np.maximum(-(normals * from_lamp).sum(0) / distance, 0)
     light = (0.5 + 0.08 * normals[1] + 0.75 * facing * lit) / (1 + 0.025 * distance**2)
     tints = {
-        kind: np.multiply(colour, rng.uniform(0.88, 1.12, 3)) for kind, colour in COLOURS.items()
+        kind: np.multiply(colour, rng.uniform(0.88, 1.12, 3)) for kind, (_, colour) in KINDS.items()
     }
     contrast = np.array([0.02 if box.kind in ("wall", "ceiling") else 0.14 for box in boxes])
     tiles = np.floor(points * 3 + 0.123).sum(0) % 2
@@ -141,8 +139,13 @@ def render_room(
         depth_mask=everywhere,
         normals=(normals.T @ to_room).reshape(*size, 3),
         normals_mask=everywhere,
-        labels=np.array([class_names(40).index(box.kind) for box in boxes], "u1")[hit].reshape(
-            size
-        ),
+        labels=np.array([KINDS[box.kind][0] for box in boxes], "u1")[hit].reshape(size),
         camera=camera,
     )
+
+
+def room_maps(
+    seed: int, size: tuple[int, int], camera: Camera | None = None
+) -> dict[str, np.ndarray]:
+    """A room's maps, by default through a centred camera as wide as the Kinect."""
+    return render_room(seed, size, camera or Camera.from_fov(63, size)).maps()

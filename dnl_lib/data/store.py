@@ -1,29 +1,23 @@
 """A resumable, memory-mapped sequence of records: data sets and caches alike.
 
-A store is a folder of safetensors shards. Each part has a JSON index, written after its shards;
-`store.json` lists the parts, and is written last.
+A store is a folder of safetensors shards, named by a hash of all that goes into it. Each part has a
+JSON index, written after its shards; `store.json` lists the parts, and is written last.
 """
 
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from importlib import import_module
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
+from torch import Tensor
 from tqdm import tqdm
 
 from dnl_lib.data.sample import Sample
 from dnl_lib.files import atomic, locked, read_json, write_json
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from dnl_lib.project import Project
 
 Record = tuple[dict[str, Any], dict[str, np.ndarray]]  # what goes in the index; the arrays
 RecordParts = Iterable[tuple[str, Iterable[Record]]]
@@ -31,11 +25,11 @@ SHARD_RECORDS = 32
 
 
 class Store:
-    def __init__(self, folder: Path, fingerprint: str, parts: Callable[[], RecordParts]) -> None:
-        """Open the store, first writing from `parts()` whatever is missing, damaged or stale."""
-        self.folder, self.fingerprint = folder, fingerprint
-        if not self._is_whole():
-            with locked(folder):
+    def __init__(self, folder: Path, parts: Callable[[], RecordParts]) -> None:
+        """Open the store, first writing from `parts()` whatever is missing or damaged."""
+        self.folder = folder
+        with locked(folder):
+            if not self._is_whole():
                 self._write(parts())
         names = read_json(folder / "store.json")["parts"]
         self.index = [row for name in names for row in read_json(folder / f"{name}.json")["rows"]]
@@ -44,7 +38,7 @@ class Store:
     def __len__(self) -> int:
         return len(self.index)
 
-    def __getitem__(self, position: int) -> dict[str, "Tensor"]:
+    def __getitem__(self, position: int) -> dict[str, Tensor]:
         """A record's arrays, mapped from disk. Maps are H×W or C×H×W."""
         row = self.index[position]
         shard = self._shard(row["shard"])
@@ -54,16 +48,13 @@ class Store:
             record["normals"] = record.pop("normal")[:, None, None] * mask
         return record
 
-    def positions(self, *splits: str) -> list[int]:
-        return [position for position, row in enumerate(self.index) if row["split"] in splits]
-
     def _has(self, part: str) -> bool:
         try:
             index = read_json(self.folder / f"{part}.json")
             sizes = {name: (self.folder / name).stat().st_size for name in index["sizes"]}
         except (OSError, ValueError):
             return False
-        return bool(index["fingerprint"] == self.fingerprint and sizes == index["sizes"])
+        return bool(sizes == index["sizes"])
 
     def _is_whole(self) -> bool:
         return self._has("store") and all(
@@ -71,18 +62,14 @@ class Store:
         )
 
     def _write(self, parts: RecordParts) -> None:
-        stamp = {"fingerprint": self.fingerprint, "sizes": {}}
-        if self.folder.exists() and not self._has("started"):
-            shutil.rmtree(self.folder)
-        write_json(self.folder / "started.json", stamp)
         names = []
-        with tqdm(desc=self.folder.name, unit=" frames", mininterval=2) as progress:
+        with tqdm(desc=self.folder.name[:-17], unit=" frames", mininterval=2, delay=2) as progress:
             for name, records in parts:
                 names.append(name)
                 if not self._has(name):
                     index = self._write_shards(name, iter(records), progress)
-                    write_json(self.folder / f"{name}.json", stamp | index)
-        write_json(self.folder / "store.json", stamp | {"parts": names})
+                    write_json(self.folder / f"{name}.json", index)
+        write_json(self.folder / "store.json", {"parts": names, "sizes": {}})
 
     def _write_shards(self, part: str, records: Iterator[Record], progress: tqdm) -> dict[str, Any]:
         rows: list[dict[str, Any]] = []
@@ -111,14 +98,3 @@ def to_record(sample: Sample) -> Record:
     if sample.camera:
         arrays["camera"] = np.array(sample.camera, np.float32)
     return {"name": sample.name, "scene": sample.scene, "split": sample.split}, arrays
-
-
-def prepare(project: "Project", dataset: str) -> Store:
-    """The data set's store, downloaded and prepared if need be."""
-
-    def parts() -> RecordParts:
-        reader = import_module(f"dnl_lib.data.{dataset}")
-        for name, samples in reader.read(project.downloads(dataset)):
-            yield name, map(to_record, samples)
-
-    return Store(project.data / "stores" / dataset, project.store_fingerprint(dataset), parts)

@@ -22,9 +22,10 @@ def resampled(per_image: Statistics, scenes: Sequence[str]) -> Statistics:
     names, scene_of = np.unique(scenes, return_inverse=True)
     chances = np.full(len(names), 1 / len(names))
     weights = np.random.default_rng(0).multinomial(len(names), chances, SAMPLES)[:, scene_of]
-    return summarise(
-        {key: np.tensordot(weights.astype(float), values, 1) for key, values in per_image.items()}
-    )
+    sums = {
+        key: np.tensordot(weights.astype(float), values, 1) for key, values in per_image.items()
+    }
+    return summarise(sums, {key: values.sum(0) for key, values in per_image.items()})
 
 
 def interval(samples: np.ndarray) -> tuple[float, float]:

@@ -9,18 +9,14 @@ import torch.nn.functional as F
 from PIL import Image
 from tqdm import tqdm
 
-from dnl_lib import DnlError, metrics
-from dnl_lib.data import nyu
-from dnl_lib.data.catalog import obtain
-from dnl_lib.data.classes import label_lookup
-from dnl_lib.data.download import Hashes
+from dnl_lib import metrics
 from dnl_lib.data.sample import Sample, import_labels
+from dnl_lib.datasets import nyu, obtain, user_cache
+from dnl_lib.errors import DnlError, reading
 from dnl_lib.evaluation.bootstrap import stack_images, with_intervals
 from dnl_lib.evaluation.normal_maps import axes_matrix, numbered_files, read_normal_map
-from dnl_lib.evaluation.scores import PROTOCOLS
-from dnl_lib.files import reading
+from dnl_lib.evaluation.protocols import describe
 from dnl_lib.metrics import Statistics
-from dnl_lib.project import describe_sources, downloads_root
 
 METRES = {"m": 1, "cm": 0.01, "mm": 0.001}
 MAX_PIXELS = 50_000_000
@@ -29,14 +25,14 @@ MAX_PIXELS = 50_000_000
 def score_folder(
     task: str,
     folder: Path,
+    downloads: Path,
     classes: int | None = None,
     unit: str | None = None,
     axes: str = "right,down,forward",
 ) -> dict[str, Any]:
     """Metrics with 95% intervals over scenes, the protocol, and which copy of the data was used."""
     files = numbered_files(folder, (".npy", ".png"))
-    data = downloads_root() / "nyu"
-    sources = obtain("nyu", data, generated=False)
+    _, data, _, origin = obtain("nyu", downloads, user_cache())
     frames = nyu.catalogue(data)
     test = [index for index, (_, split) in enumerate(frames) if split == "test"]
     _check_numbers(folder, set(files), {index + 1 for index in test})
@@ -58,12 +54,11 @@ def score_folder(
         _check_numbering(folder, statistics["confusion"].sum((0, 1)), classes)
 
     scores = with_intervals(statistics, [frames[index][0] for index in test])
-    hashes = Hashes(Path.home() / ".cache" / "dnl" / "hashes.json")
     return {key: value for key, (value, _, _) in scores.items()} | {
         "intervals": {key: [low, high] for key, (_, low, high) in scores.items()},
         "images": len(test),
-        "protocol": PROTOCOLS[f"labels{classes or 40}" if task == "labels" else task],
-        "data": describe_sources(sources, hashes)["origin"],
+        "protocol": describe(task, nyu.ABOUT),
+        "data": origin,
     }
 
 
@@ -157,7 +152,7 @@ def _labels(path: Path, truth: Sample, classes: int) -> Statistics:
         raise DnlError(f"{path} holds NaN or fractions, not class numbers")
     labels = Image.fromarray(import_labels(stored, classes, 1, path))
     resized = np.asarray(labels.resize(truth.labels.shape[::-1], Image.Resampling.NEAREST))
-    return metrics.label_statistics(resized, label_lookup(classes)[truth.labels], classes)
+    return metrics.label_statistics(resized, nyu.ABOUT.label_lookup(classes)[truth.labels], classes)
 
 
 def _check_numbering(folder: Path, predicted: np.ndarray, classes: int | None) -> None:

@@ -5,8 +5,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from dnl_lib import DnlError
-from dnl_lib.files import reading
+from dnl_lib import metrics
+from dnl_lib.data.dataset import Split
+from dnl_lib.errors import DnlError, reading
+from dnl_lib.evaluation.evaluator import Extra
+from dnl_lib.inference.placement import Placed
 
 DIRECTIONS = {
     "right": (1, 0, 0),
@@ -16,7 +19,6 @@ DIRECTIONS = {
     "forward": (0, 0, 1),
     "back": (0, 0, -1),
 }
-OUR_AXES = "right,down,forward"
 
 
 def axes_matrix(axes: str) -> np.ndarray:
@@ -65,3 +67,19 @@ def numbered_files(folder: Path, suffixes: tuple[str, ...]) -> dict[int, Path]:
                 f"{path} and {files[int(path.stem)].name} are both frame {int(path.stem)}"
             )
     return files
+
+
+def maps_protocol(split: Split, folder: Path, axes: str, first: int) -> Extra:
+    """Score against a second ground truth, whose files are numbered from `first`."""
+    files, names = numbered_files(folder, (".png", ".npy")), split.column("name")
+
+    def statistics(index: int, placed: Placed) -> dict[str, metrics.Statistics]:
+        if (number := int(names[index]) - 1 + first) not in files:
+            raise DnlError(f"{folder} has no normal map numbered {number}")
+        vectors, mask = read_normal_map(files[number], axes)
+        if mask.shape == (seen := split[index]["normals_mask"].numpy()).shape:
+            mask = mask & seen
+        normals = placed.at("normals", mask.shape).numpy()
+        return {"ladicky": metrics.normal_statistics(normals, vectors, mask)}
+
+    return statistics

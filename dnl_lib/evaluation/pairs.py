@@ -2,16 +2,18 @@
 
 import csv
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from dnl_lib import DnlError
+from dnl_lib.data.dataset import Split
 from dnl_lib.data.sparse import relate
-from dnl_lib.data.store import Record, Store
-from dnl_lib.files import code_fingerprint, fingerprint, list_lines, reading
-from dnl_lib.training.caches import Split
+from dnl_lib.data.store import Record
+from dnl_lib.errors import DnlError, reading
+from dnl_lib.fingerprints import code_fingerprint
+from dnl_lib.inference.caches import cached
 
 SUPERPIXELS = 750  # about 3,000 pairs an image
 RELATIONS = {">": 1, "<": -1, "=": 0}
@@ -45,51 +47,47 @@ def superpixel_pairs(
     return relate(depth, points[links[:, 0]], points[links[:, 1]])
 
 
-def read_pair_file(path: Path) -> list[np.ndarray]:
-    """The authors' CSV: a header, then per image a line ending in its count of 1-based pairs."""
+def own_pairs(split: Split) -> list[np.ndarray]:
+    def records(indices: range) -> Iterator[Record]:
+        for index in indices:
+            image, depth, mask = (split[index][k].numpy() for k in ("image", "depth", "depth_mask"))
+            pairs = superpixel_pairs(image.transpose(1, 2, 0), depth, mask, split.positions[index])
+            yield {}, {"pairs": pairs}
+
+    store = cached(split, "pairs", code_fingerprint(f"{__name__}.own_pairs"), records)
+    return [store[index]["pairs"].numpy() for index in range(len(store))]
+
+
+def read_pair_file(path: Path, sizes: list[tuple[int, ...]]) -> list[np.ndarray]:
+    """The authors' CSV: a header, then for each H×W image a line with its count of pairs, and them.
+
+    Points count from 1. A spreadsheet may have padded the lines, or put semicolons for commas.
+    """
     with reading(path):
-        rows = (
-            [field.strip() for field in row]
-            for row in csv.reader(list_lines(path.read_bytes())[1:])
-        )
-        images = []
-        for name, _, count, *_ in rows:
-            pairs = [
-                [int(n) - 1 for n in row[:4]] + [RELATIONS[row[4]]]
-                for _, row in zip(range(int(count)), rows)
-            ]
-            if len(pairs) != int(count):
-                raise DnlError(f"{path} ends within the pairs of {name}")
-            images.append(np.array(pairs, int).reshape(-1, 5))
+        lines = path.read_text("utf-8-sig").replace(";", ",").splitlines()
+    rows = [[field.strip() for field in row] for row in csv.reader(lines)]
+    filled = iter([(number, row) for number, row in enumerate(rows, 1) if any(row)][1:])
+    images: list[np.ndarray] = []
+    for number, row in filled:
+        if len(images) == len(sizes) or len(row) < 3 or not row[2].isdecimal() or any(row[4:]):
+            raise DnlError(
+                f"{path}, line {number}: expected `image, anything, count of pairs`, "
+                f"once for each of {len(sizes)} images"
+            )
+        size, count = sizes[len(images)], int(row[2])
+        pairs = [_pair(f"{path}, line {n}", fields, size) for n, fields in islice(filled, count)]
+        if len(pairs) < count:
+            raise DnlError(f"{path}, line {number}: the file ends within these {count} pairs")
+        images.append(np.array(pairs, int).reshape(-1, 5))
+    if len(images) < len(sizes):
+        raise DnlError(f"{path} has pairs for {len(images)} images; the split has {len(sizes)}")
     return images
 
 
-def pairs_of(split: Split) -> list[np.ndarray]:
-    """Each frame's pairs: the profile's pair file for the test split if it has one, else ours."""
-    project = split.project
-    file = project.profile.pair_files.get(split.run.settings.dataset)
-    if file and split.name == "test":
-        images = read_pair_file(project.root / file)
-        if len(images) != len(split):
-            raise DnlError(f"{file} has pairs for {len(images)} images; the split has {len(split)}")
-        for index, pairs in enumerate(images):
-            size = np.tile(split.truth(index)["depth"].shape, 2)
-            if ((pairs[:, :4] < 0) | (pairs[:, :4] >= size)).any():
-                raise DnlError(f"{file}: a point of image {index + 1} lies outside it")
-        return images
-
-    def records() -> Iterator[Record]:
-        for index, position in enumerate(split.positions):
-            truth = {key: value.numpy() for key, value in split.truth(index).items()}
-            image = truth["image"].transpose(1, 2, 0)
-            yield (
-                {},
-                {"pairs": superpixel_pairs(image, truth["depth"], truth["depth_mask"], position)},
-            )
-
-    stamp = fingerprint(
-        split.store.fingerprint, code_fingerprint("evaluation/pairs", "data/sparse")
-    )
-    folder = project.data / "caches" / f"{split.dataset}-{split.name}-pairs"
-    store = Store(folder, stamp, lambda: [("all", records())])
-    return [store[index]["pairs"].numpy() for index in range(len(store))]
+def _pair(place: str, fields: list[str], size: tuple[int, ...]) -> list[int]:
+    if len(fields) < 5 or fields[4] not in RELATIONS or not all(map(str.isdecimal, fields[:4])):
+        raise DnlError(f"{place}: expected y, x, y, x and one of < = >, not {','.join(fields)}")
+    points = [int(field) - 1 for field in fields[:4]]
+    if not all(0 <= point < side for point, side in zip(points, (*size, *size))):
+        raise DnlError(f"{place}: a point lies outside the {size[0]}×{size[1]} image; count from 1")
+    return [*points, RELATIONS[fields[4]]]

@@ -32,3 +32,8 @@ class Camera(NamedTuple):
         rays[..., 0] = (np.arange(size[1]) - self.cx) / self.fx
         rays[..., 1] = (np.arange(size[0])[:, None] - self.cy) / self.fy
         return rays
+
+
+# NYU's colour camera. Its toolbox counts the principal point from 1, and we from 0.
+KINECT = Camera(518.85790117450188, 519.46961112127485, 324.58244941119034, 252.73616633400465)
+KINECT_SIZE = (480, 640)

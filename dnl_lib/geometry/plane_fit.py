@@ -1,19 +1,30 @@
 """Ground-truth normals by the local plane fit of Silberman et al. 2012.
 
-The original takes the smallest eigenvector of the uncentred 4×4 sum of (X, Y, Z, 1) outer products.
-With C and μ the window's covariance and mean, its normal very nearly solves the 3×3 problem
-C n = λ (I + μ μᵀ) n. Inverse iteration does that in straight-line code that vectorises.
+`plain_normal` is the method. The rest computes the same thing several hundred times faster.
 """
 
-import numpy as np
-from numba import njit, prange
+import os
+from concurrent.futures import ThreadPoolExecutor
 
-from dnl_lib import DnlError
+import numpy as np
+from numba import njit
+
+from dnl_lib.errors import DnlError
 from dnl_lib.geometry.camera import Camera
 
 OFFSETS = (-9, -6, -3, -1, 0, 1, 3, 6, 9)
 REACH = 9
 DEPTH_TOLERANCE = 0.05  # neighbours further than this share of the depth are another surface
+
+
+def plain_normal(points: np.ndarray, row: int, column: int) -> np.ndarray:
+    """The unit normal at one pixel of H×W×3 points, at least 9 pixels from the border."""
+    centre = points[row, column]
+    window = points[np.add(row, OFFSETS)][:, np.add(column, OFFSETS)].reshape(-1, 3)
+    near = window[np.abs(window[:, 2] - centre[2]) < DEPTH_TOLERANCE * centre[2]]
+    rows = np.c_[near, np.ones(len(near))]  # a plane is the (a, b, c, d) most nearly ⟂ to them all
+    normal = np.linalg.eigh(rows.T @ rows).eigenvectors[:3, 0]
+    return normal / np.linalg.norm(normal) * -np.sign(normal @ centre)
 
 
 def normals_from_depth(
@@ -36,14 +47,32 @@ def normals_from_depth(
     ray_x = (np.arange(z.shape[1]) - REACH - camera.cx) / camera.fx
     ray_y = (np.arange(z.shape[0]) - REACH - camera.cy) / camera.fy
     normals, mask = np.empty((*depth.shape, 3), np.float32), np.empty(depth.shape, bool)
-    _fit(z * ray_x.astype(np.float32), z * ray_y.astype(np.float32)[:, None], z, normals, mask)
+    x, y = z * ray_x.astype(np.float32), z * ray_y.astype(np.float32)[:, None]
+    # Threads of our own: numba's would reset torch's count, and kill workers forked later.
+    threads = min(thread_count(), 1 + depth.size // 50_000)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda first: _fit(x, y, z, normals, mask, first, threads), range(threads)))
     return normals, mask
 
 
-@njit(parallel=True, cache=True)
-def _fit(x: np.ndarray, y: np.ndarray, z: np.ndarray, out: np.ndarray, mask: np.ndarray) -> None:
+def thread_count() -> int:
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdecimal() and int(asked) else os.cpu_count() or 1
+
+
+@njit(nogil=True, cache=True)
+def _fit(
+    x: np.ndarray,
+    y: np.ndarray,
+    z: np.ndarray,
+    out: np.ndarray,
+    mask: np.ndarray,
+    first: int,
+    step: int,
+) -> None:
+    """Fill every `step`-th row from `first` on."""
     width = mask.shape[1]
-    for row in prange(mask.shape[0]):
+    for row in range(first, mask.shape[0], step):
         middle = row + REACH
         x0, y0, z0 = x[middle, REACH:], y[middle, REACH:], z[middle, REACH:]
         normals = np.empty((3, BLOCK), np.float32)
@@ -112,6 +141,9 @@ def _squared(matrix: Matrix) -> Matrix:
 
 @_kernel
 def _solve(sums: np.ndarray, centre: Lines, normals: np.ndarray, count: int) -> None:
+    """With C and μ the window's covariance and mean, the plain normal very nearly solves
+    C n = λ (I + μ μᵀ) n. Inverse iteration does that in straight-line code that vectorises.
+    """
     xs, ys, zs = centre
     for i in range(count):
         share = 1 / np.float64(sums[i])

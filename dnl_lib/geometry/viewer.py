@@ -7,41 +7,40 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
+from scipy.spatial.transform import Rotation
 
 from dnl_lib.geometry.camera import Camera
 from dnl_lib.geometry.clouds import Cloud
-
-# Open3D's own Jupyter viewer contacts public STUN servers. This must be set before the import.
-os.environ["OPEN3D_DISABLE_WEB_VISUALIZER"] = "true"
-
-import open3d
+from dnl_lib.geometry.projection import project
 
 ROTATABLE_POINTS = 25_000
+
+
+def import_open3d() -> Any:
+    """Open3D is optional. Its own Jupyter viewer, which contacts public servers, stays off."""
+    os.environ["OPEN3D_DISABLE_WEB_VISUALIZER"] = "true"
+    import open3d
+
+    return open3d
 
 
 def to_open3d(cloud: Cloud) -> Any:
     """As an `open3d.t.geometry.PointCloud`."""
     arrays = {"positions": cloud.points, "normals": cloud.normals, "colors": cloud.colours / 255}
-    return open3d.t.geometry.PointCloud(
-        {
-            key: open3d.core.Tensor(np.ascontiguousarray(value, np.float32))
-            for key, value in arrays.items()
-        }
-    )
+    open3d = import_open3d()
+    tensors = {
+        key: open3d.core.Tensor(np.array(value, np.float32)) for key, value in arrays.items()
+    }
+    return open3d.t.geometry.PointCloud(tensors)
 
 
 def still(cloud: Cloud, pivot: np.ndarray, size: tuple[int, int], turn: float = 25) -> np.ndarray:
     """An H×W×3 picture of the cloud from `turn` degrees to one side of, and a little above, it."""
-    pose = np.eye(4)
-    pose[:3, :3] = open3d.geometry.get_rotation_matrix_from_xyz(np.radians([15, turn, 0]))
-    pose[:3, 3] = [0, 0, 1.45 * pivot[2]] - pose[:3, :3] @ pivot
-    fx, fy, cx, cy = Camera.from_fov(55, size)
-    intrinsics = open3d.core.Tensor([[fx, 0, cx], [0, fy, cy], [0, 0, 1.0]])
-    view = to_open3d(cloud).project_to_rgbd_image(
-        size[1], size[0], intrinsics, open3d.core.Tensor(pose), depth_scale=1.0, depth_max=1e6
-    )
-    drawn = view.depth.as_tensor().numpy() > 0
-    return np.where(drawn, view.color.as_tensor().numpy() * 255, 255).astype(np.uint8)
+    turned = Rotation.from_euler("XY", [15, turn], degrees=True).apply(cloud.points - pivot)
+    points = turned + np.array([0, 0, 1.45 * pivot[2]])
+    order = np.argsort(points[:, 2])  # a pixel keeps the least value, so let that be a point's rank
+    ranks = project(points[order].T, Camera.from_fov(55, size), size, np.arange(len(order)) + 1)
+    return np.vstack([[255, 255, 255], cloud.colours[order]]).astype(np.uint8)[ranks.astype(int)]
 
 
 class SideBySide:
@@ -64,12 +63,9 @@ class SideBySide:
         from plotly.subplots import make_subplots
 
         specs = [[{"type": "scene"}] * len(self.clouds)]
+        titles = list(self.clouds)
         figure = make_subplots(
-            1,
-            len(self.clouds),
-            specs=specs,
-            subplot_titles=list(self.clouds),
-            horizontal_spacing=0.01,
+            1, len(titles), specs=specs, subplot_titles=titles, horizontal_spacing=0.01
         )
         for column, cloud in enumerate(self.clouds.values(), 1):
             chosen = np.random.default_rng(0).permutation(len(cloud.points))[:ROTATABLE_POINTS]

@@ -1,20 +1,64 @@
-"""The networks, and what they have in common."""
+"""The networks, one to a file, and what they have in common."""
 
-from importlib import import_module
+import inspect
+from typing import Any
 
+import numpy as np
 import torch
+from pydantic import PositiveFloat
 from torch import Tensor, nn
 
+from dnl_lib.components import find, import_path
 from dnl_lib.data.frames import Maps
+from dnl_lib.errors import Rules
 from dnl_lib.geometry.grid import Grid
-from dnl_lib.settings import Settings
+from dnl_lib.settings import Share, Spec, Strict
 
-_CLASSES = {
-    "multiscale": "MultiScale",
-    "hourglass": "Hourglass",
-    "modern": "Modern",
-    "mean": "Mean",
-}
+
+class NetworkSettings(Strict):
+    """The keys that one kind of network takes."""
+
+    def trains(self, parameter: str) -> bool:
+        """Whether the parameter of this name trains, unless `train` says otherwise."""
+        return True
+
+    def rules(self, spec: Spec) -> Rules:
+        return {}
+
+
+class ScaleSettings(NetworkSettings):
+    """Of a coarse-to-fine network on a trunk."""
+
+    scales: tuple[int, ...] = (1, 2)
+    trunk: str | None = None
+    pretrained: bool = True
+    frozen: bool = False
+    trunk_width: PositiveFloat = 1
+    width: PositiveFloat = 1
+    dropout: Share = 0.5
+    feature_dropout: Share = 0
+
+    def trains(self, parameter: str) -> bool:
+        if 3 in self.scales:  # section 5.1: the second phase trains scale 3 alone
+            return parameter.startswith("scale3.")
+        return not (self.frozen and parameter.startswith("trunk."))
+
+    def trunk_rules(self, spec: Spec, tokens: bool) -> Rules:
+        if not self.trunk:
+            return {"trunk: scale 1 needs one": 1 not in self.scales}
+        kind = find("models.trunks", self.trunk, "trunk")
+        smallest, widths = (
+            getattr(kind, "smallest_side", 1),
+            getattr(kind, "pretrained_widths", [1]),
+        )
+        any_width = not self.pretrained and "width" in inspect.signature(kind).parameters
+        return {
+            f"trunk: this network needs {'tokens, as from dinov2' if tokens else 'B×C×h×w maps'}": (
+                getattr(kind, "gives_tokens", False) == tokens
+            ),
+            f"trunk_width: this trunk has {list(widths)}": any_width or self.trunk_width in widths,
+            f"crop: sides must be at least {smallest}": min(spec.crop) >= smallest,
+        }
 
 
 class Network(nn.Module):
@@ -25,28 +69,43 @@ class Network(nn.Module):
     B×C×h×w logits.
     """
 
+    Settings: type[NetworkSettings] = NetworkSettings
+    any_multiple_of = 0  # if set, a photo keeps its shape, with sides that are multiples of this
     trunk: nn.Module | None
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, spec: Spec, settings: Any) -> None:
         super().__init__()
-        self.settings = settings
-        self.trunk = None
-        counts = {"depth": 1, "normals": 3, "labels": settings.classes or 0}
-        self.channels: dict[str, int] = {task: counts[task] for task in settings.tasks}
+        self.spec, self.settings, self.trunk = spec, settings, None
+        self.name = f"{type(self).__module__}.{type(self).__name__}"
+        self.record: dict[str, Any] = {}  # how it was trained; saved with the weights
 
     def grid(self, size: tuple[int, int]) -> Grid:
         return Grid(*size)
 
-    def narrowed(self, channels: int) -> int:
-        return max(round(channels * self.settings.width), 1)
-
     def features(self, inputs: Maps) -> Tensor:
         assert self.trunk is not None
-        return inputs["features"] if "features" in inputs else self.trunk(inputs["image"])
+        return inputs["features"] if "features" in inputs else self.trunk(inputs["image"].float())
 
-    def sgd_recipe(self, name: str) -> tuple[float, float]:
-        """A parameter's rate multiplier and weight decay under SGD."""
-        return 1, 0
+    def trunk_path(self) -> str:
+        """Where the trunk's code is."""
+        name = getattr(self.settings, "trunk", None)
+        return (
+            import_path("models.trunks", name, "trunk")
+            if name
+            else import_path("models", self.name, "network")
+        )
+
+    def head_layers(self) -> dict[str, tuple[str, ...]]:
+        """The layers whose shapes follow the outputs, each with the tasks that its rows predict."""
+        return {}
+
+    def training_window(self, rng: np.random.Generator) -> tuple[int, int] | None:
+        """The first row and column of the part of the output to train on, if it is not all."""
+        return None
+
+    def rate_and_decay(self, parameter: str, optimizer: str) -> tuple[float, float]:
+        """A parameter's multiple of the learning rate, and its weight decay under SGD."""
+        return 0.03 if optimizer == "adamw" and parameter.startswith("trunk.") else 1, 0
 
 
 class PreciseConv(nn.Conv2d):
@@ -57,19 +116,5 @@ class PreciseConv(nn.Conv2d):
             return super().forward(input.float())
 
 
-def channels_last(maps: Tensor) -> Tensor:
-    return maps.contiguous(memory_format=torch.channels_last)
-
-
-def build(settings: Settings) -> Network:
-    """The run's network, with seeded initial weights and its trunk loaded."""
-    module = import_module(f"{__name__}.{settings.network}")
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(settings.seed)
-        network: Network = getattr(module, _CLASSES[settings.network])(settings)
-    if network.trunk is not None and settings.frozen:
-        network.trunk.requires_grad_(False)
-    if 3 in settings.scales:  # the second phase trains scale 3 alone
-        for name, parameter in network.named_parameters():
-            parameter.requires_grad_(name.startswith("scale3."))
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+def narrowed(channels: int, width: float) -> int:
+    return max(round(channels * width), 1)

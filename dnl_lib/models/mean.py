@@ -6,18 +6,32 @@ import torch
 from torch import nn
 
 from dnl_lib.data.frames import Maps
+from dnl_lib.errors import Rules
 from dnl_lib.geometry.normals import unit
-from dnl_lib.models import Network
-from dnl_lib.settings import Settings
+from dnl_lib.models import Network, NetworkSettings
+from dnl_lib.settings import Spec
+
+__all__ = ["Mean"]
+
+
+class MeanSettings(NetworkSettings):
+    def rules(self, spec: Spec) -> Rules:
+        return {
+            "tasks: the mean has only depth and normals": "labels" not in spec.tasks,
+            "crop: the mean is of whole frames": spec.crop == spec.frame,
+        }
 
 
 class Mean(Network):
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self.depth = nn.Buffer(torch.ones(1, *settings.crop))
-        self.normals = nn.Buffer(torch.zeros(1, 3, *settings.crop))
+    Settings = MeanSettings
 
-    def fit(self, frames: Iterable[Maps]) -> None:
+    def __init__(self, spec: Spec, settings: MeanSettings) -> None:
+        super().__init__(spec, settings)
+        self.depth = nn.Buffer(torch.ones(1, *spec.crop))
+        self.normals = nn.Buffer(torch.zeros(1, 3, *spec.crop))
+
+    def solve(self, frames: Iterable[Maps]) -> None:
+        """A network with this method is given the training frames once, and takes no steps."""
         depth, count = (torch.zeros_like(self.depth, dtype=torch.float64) for _ in range(2))
         normals = torch.zeros_like(self.normals)
         for frame in frames:
@@ -29,6 +43,5 @@ class Mean(Network):
 
     def forward(self, inputs: Maps) -> Maps:
         maps = {"depth": self.depth, "normals": self.normals}
-        return {
-            task: maps[task].repeat_interleave(len(inputs["image"]), 0) for task in self.channels
-        }
+        count = len(inputs["image"])
+        return {task: maps[task].repeat_interleave(count, 0) for task in self.spec.tasks}

@@ -10,14 +10,27 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dnl_lib.data.frames import Maps
+from dnl_lib.devices import laid_out
+from dnl_lib.errors import Rules
 from dnl_lib.geometry.grid import Grid
 from dnl_lib.geometry.normals import unit
-from dnl_lib.models import Network, PreciseConv, channels_last
-from dnl_lib.models.trunks import PATCH, DinoV2, build_trunk
-from dnl_lib.settings import Settings
+from dnl_lib.models import Network, PreciseConv, ScaleSettings, narrowed
+from dnl_lib.models.trunks import build_trunk
+from dnl_lib.settings import Spec
 
+__all__ = ["Modern"]
+PATCH = 14
 FINE = 4  # scale 3's cells per side of a scale 2 cell
 TYPICAL_LOG_DEPTH = 0.9
+
+
+class ModernSettings(ScaleSettings):
+    def rules(self, spec: Spec) -> Rules:
+        return self.trunk_rules(spec, tokens=True) | {
+            "scales: choose [1, 2] or [1, 2, 3]": self.scales in [(1, 2), (1, 2, 3)],
+            "crop: sides must be multiples of 14": not any(side % PATCH for side in spec.crop),
+            "inputs: this network takes only rgb": spec.inputs == "rgb",
+        }
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
@@ -40,7 +53,7 @@ class Residual(nn.Sequential):
 class PatchScale(nn.Module):
     """Scale 1: trunk tokens to features and a first prediction."""
 
-    def __init__(self, settings: Settings, channels: int, width: int, outputs: int) -> None:
+    def __init__(self, settings: ScaleSettings, channels: int, width: int, outputs: int) -> None:
         super().__init__()
         self.feature_dropout = settings.feature_dropout
         self.patches, self.whole = nn.Linear(channels, width), nn.Linear(channels, width)
@@ -54,7 +67,7 @@ class PatchScale(nn.Module):
         maps = self.patches(tokens)[:, 1:] + self.whole(tokens[:, :1])
         axes = [torch.linspace(-1, 1, side, device=tokens.device) for side in size]
         position = self.position(torch.stack(torch.meshgrid(*axes, indexing="ij"))[None])
-        maps = self.blocks(channels_last(maps.unflatten(1, size).permute(0, 3, 1, 2) + position))
+        maps = self.blocks(laid_out(maps.unflatten(1, size).permute(0, 3, 1, 2) + position))
         return maps, self.output(maps)
 
 
@@ -128,21 +141,20 @@ def _from_cells(cells: Tensor) -> Tensor:
 
 
 class Modern(Network):
-    """Fully convolutional: any input whose sides are multiples of 14 will do."""
+    Settings, any_multiple_of = ModernSettings, PATCH
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self.trunk = build_trunk("dinov2", settings.trunk_width, settings.pretrained)
-        assert isinstance(self.trunk, DinoV2)
-        outputs, wide, narrow = (
-            sum(self.channels.values()),
-            4 * self.narrowed(48),
-            4 * self.narrowed(16),
-        )
-        self.scale1 = PatchScale(settings, self.trunk.channels, wide, outputs)
+    def __init__(self, spec: Spec, settings: ModernSettings) -> None:
+        super().__init__(spec, settings)
+        self.trunk = build_trunk(str(settings.trunk), settings.trunk_width, settings.pretrained)
+        outputs = sum(spec.channels.values())
+        wide, narrow = (4 * narrowed(size // 4, settings.width) for size in (192, 64))
+        self.scale1 = PatchScale(settings, self.trunk.channels, wide, outputs)  # type: ignore[arg-type]
         self.scale2 = ImageScale(wide, narrow, outputs)
         if 3 in settings.scales:
             self.scale3 = EdgeScale(narrow)
+
+    def head_layers(self) -> dict[str, tuple[str, ...]]:
+        return {"scale1.output": self.spec.tasks, "scale2.output": self.spec.tasks}
 
     def grid(self, size: tuple[int, int]) -> Grid:
         cells = 2 * FINE if 3 in self.settings.scales else 2
@@ -153,15 +165,13 @@ class Modern(Network):
     def forward(self, inputs: Maps) -> Maps:
         rows, columns = (side // PATCH for side in inputs["image"].shape[-2:])
         fine = 2 * FINE * rows, 2 * FINE * columns
-        guide = (
-            F.interpolate(channels_last(inputs["image"]).float(), fine, mode="bilinear") / 64 - 2
-        )
+        guide = F.interpolate(laid_out(inputs["image"]).float(), fine, mode="bilinear") / 64 - 2
         maps, values = self.scale1(self.features(inputs), (rows, columns))
         maps, correction = self.scale2(maps, guide)
         values = _enlarged(values, 2) + correction
         if 3 in self.settings.scales:
             values = self.scale3(maps, guide, values)
-        outputs = dict(zip(self.channels, values.split([*self.channels.values()], 1)))
+        outputs = dict(zip(self.spec.channels, values.split([*self.spec.channels.values()], 1)))
         if "depth" in outputs:
             outputs["depth"] = (outputs["depth"][:, 0] / 4 + TYPICAL_LOG_DEPTH).exp()
         if "normals" in outputs:

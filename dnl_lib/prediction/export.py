@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dnl_lib import DnlError
-from dnl_lib.config import require
+from dnl_lib.errors import DnlError, require
 from dnl_lib.files import atomic, read_json, write_json, write_text
-from dnl_lib.prediction.predictor import Prediction, load, predict
+from dnl_lib.models import Network
+from dnl_lib.prediction.predictor import Prediction, check_takes_photos, predict_photo
 
 SUFFIXES = {
     "depth": ".npy",
@@ -21,21 +21,8 @@ SUFFIXES = {
     "clouds": ".ply",
     "previews": ".png",
 }
-PHOTO_SUFFIXES = {
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".webp",
-    ".tif",
-    ".tiff",
-    ".heic",
-    ".heif",
-    ".avif",
-    ".bmp",
-    ".gif",
-    ".ppm",
-}
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif"}
+PHOTO_SUFFIXES |= {".avif", ".bmp", ".gif", ".ppm"}
 RELATIVE_NOTE = "Depth here is relative: larger is farther, but the numbers are not metres.\n"
 
 
@@ -79,18 +66,19 @@ def output_stems(photos: list[Path], earlier: dict[str, str]) -> list[str]:
 
 
 def export_all(
-    sources: list[Path], out: Path, only: str | None, colour: str, **options: Any
+    network: Network, sources: list[Path], out: Path, only: str | None, colour: str, **camera: Any
 ) -> int:
     """Write each photo's results. A bad photo is named and skipped; returns how many were."""
     asked = [kind.strip() for kind in (only or "").split(",") if kind.strip()]
     for kind in asked:
         require(kind, SUFFIXES, "output in --only")
-    photos, settings = find_photos(sources), load(options["run"], options["profile"]).settings
-    possible = [*settings.tasks, "previews", *(["clouds"] if "depth" in settings.tasks else [])]
+    check_takes_photos(network)
+    photos, spec = find_photos(sources), network.spec
+    possible = [*spec.tasks, "previews", *(["clouds"] if "depth" in spec.tasks else [])]
     if impossible := [kind for kind in asked if kind not in possible]:
         raise DnlError(f"This model gives no {impossible[0]}, only {', '.join(possible)}")
     kinds, originals, failures = asked or possible, {photo.resolve() for photo in photos}, 0
-    if settings.relative:
+    if spec.relative:
         print(RELATIVE_NOTE, end="")
         for kind in {"depth", "clouds"} & set(kinds):
             write_text(out / kind / "RELATIVE.txt", RELATIVE_NOTE)
@@ -106,7 +94,7 @@ def export_all(
         try:
             if clashes := originals & {path.resolve() for path in paths.values()}:
                 raise DnlError(f"its results would overwrite the input {clashes.pop()}")
-            prediction = predict(photo, **options)
+            prediction = predict_photo(network, photo, **camera)
             for kind, path in paths.items():
                 _write(prediction, kind, path, colour)
             print(f"{photo} → {out / '*' / stem}.* (camera: {prediction.camera_source})")

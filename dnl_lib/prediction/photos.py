@@ -9,8 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image
 from pillow_heif import register_heif_opener
 
-from dnl_lib import DnlError
-from dnl_lib.files import reading
+from dnl_lib.errors import DnlError, reading
 from dnl_lib.geometry.camera import Camera
 
 PhotoLike = str | os.PathLike[str] | Image.Image | np.ndarray

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import torch
 
-from dnl_lib import DnlError
 from dnl_lib.data.archives import write_tar
 from dnl_lib.data.frames import resize
 from dnl_lib.data.sample import decode_image
-from dnl_lib.data.voc import mask_png
-from dnl_lib.evaluation.inference import predict_windows
-from dnl_lib.files import list_lines, reading
+from dnl_lib.datasets.voc import mask_png
+from dnl_lib.errors import DnlError, reading
+from dnl_lib.files import list_lines
+from dnl_lib.inference.frames import predict_windows, ready
 from dnl_lib.models import Network
 
 
@@ -19,8 +19,8 @@ def write_submission(
     network: Network, voc: Path, out: Path, year: int, split: str = "test"
 ) -> None:
     """Label each listed image of an unpacked VOC folder, as an indexed PNG of its own size."""
-    if network.settings.dataset != "voc":
-        raise DnlError(f"This model was trained on {network.settings.dataset}, not on voc")
+    if ready(network).spec.dataset != "voc":
+        raise DnlError(f"This model was trained on {network.spec.dataset}, not on voc")
     with reading(listing := voc / "ImageSets" / "Segmentation" / f"{split}.txt"):
         names = list_lines(listing.read_bytes())
 
@@ -28,7 +28,7 @@ def write_submission(
         for name in names:
             with reading(path := voc / "JPEGImages" / f"{name}.jpg"):
                 image = torch.tensor(decode_image(path.read_bytes())).permute(2, 0, 1)
-            placed = predict_windows(network, resize({"image": image}, network.settings.frame))
+            placed = predict_windows(network, resize({"image": image}, network.spec.frame))
             # Competition 6 is the one that allows training data beyond VOC's own.
             member = f"results/VOC{year}/Segmentation/comp6_{split}_cls/{Path(name).name}.png"
             yield member, mask_png(placed.at("labels", image.shape[1:]).numpy())

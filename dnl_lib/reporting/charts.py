@@ -1,10 +1,12 @@
 """Charts of scores. They need no data set and no weights."""
 
+from itertools import cycle
+
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from dnl_lib.data.catalog import class_names
+from dnl_lib.datasets import about
 from dnl_lib.reporting.definitions import ANGLES, HIGHER_IS_BETTER, PERCENTAGES
 from dnl_lib.reporting.results import Results
 
@@ -17,6 +19,7 @@ def _titled(figure: Figure, title: str, results: Results) -> Figure:
         if results.project.profile.generated
         else f"{results.project.name} profile"
     )
+    data += "; some scores are from earlier code or settings" * any(results.runs.stale)
     figure.suptitle(f"{title} ({data})")
     pyplot.close(figure)  # a notebook shows the returned figure, once
     return figure
@@ -35,12 +38,8 @@ def against_published(results: Results) -> Figure:
         "Depth errors (below is better)": ~higher & ~angular,
     }
     figure, axes = pyplot.subplots(1, 3, figsize=(12, 4.6), layout="constrained")
-    colours = dict(
-        zip(
-            cells.table.unique(),
-            np.vstack([pyplot.get_cmap("tab20")(range(start, 20, 2)) for start in (0, 1)]),
-        )
-    )
+    palette = pyplot.get_cmap("tab20")([*range(0, 20, 2), *range(1, 20, 2)])
+    colours = dict(zip(cells.table.unique(), cycle(palette)))
     for axis, (title, chosen) in zip(axes, panels.items()):
         for (table, comparable), group in cells[chosen].groupby(["table", "comparable"]):
             face = colours[table] if comparable else "none"
@@ -64,13 +63,8 @@ def scales(results: Results) -> Figure:
         labels = cells.row.str.replace(r"Scales? | only| ", "", regex=True)
         errors = [(cells.measured - cells.low).abs(), (cells.high - cells.measured).abs()]
         axis.errorbar(labels, cells.measured, errors, fmt="o", color=OURS, label="ours")
-        axis.plot(
-            labels,
-            cells.published.replace("", np.nan).astype(float),
-            "x",
-            color=THEIRS,
-            label="published",
-        )
+        published = cells.published.replace("", np.nan).astype(float)
+        axis.plot(labels, published, "x", color=THEIRS, label="published")
         axis.set_title(str(column), fontsize=10)
         axis.tick_params("x", labelrotation=40)
         axis.set(xlabel="scales", xlim=(-0.5, len(labels) - 0.5))
@@ -83,25 +77,20 @@ def _confusion(results: Results, run: str, classes: int) -> tuple[np.ndarray, li
     confusion = results.total(run, f"labels{classes}", "confusion")
     pixels = confusion.sum(1)
     order = np.argsort(-pixels)[: np.count_nonzero(pixels)]
-    return 100 * confusion[order][:, order] / pixels[order, None], [
-        class_names(classes)[i] for i in order
-    ]
+    names = about(results.records[run]["settings"]["dataset"]).class_names(classes)
+    return 100 * confusion[order][:, order] / pixels[order, None], [names[i] for i in order]
 
 
 def class_bars(results: Results, runs: list[str], classes: int) -> Figure | None:
     """Accuracy on each class, for those runs that have scores."""
-    if not (runs := [run for run in runs if results.has(run)]):
+    if not (runs := [run for run in runs if f"labels{classes}" in results.scores(run)]):
         return None
     figure, axis = pyplot.subplots(figsize=(12, 3.6), layout="constrained")
     width = 0.8 / len(runs)
     for number, run in enumerate(runs):
         shares, names = _confusion(results, run, classes)
-        axis.bar(
-            np.arange(len(names)) + (number + 0.5) * width - 0.4,
-            shares.diagonal(),
-            width,
-            label=run,
-        )
+        places = np.arange(len(names)) + (number + 0.5) * width - 0.4
+        axis.bar(places, shares.diagonal(), width, label=results.label(run))
     axis.set_xticks(range(len(names)), names, rotation=50, ha="right", rotation_mode="anchor")
     axis.set(ylabel="% of pixels right", ylim=(0, 100), xmargin=0.01)
     figure.legend(loc="outside lower center", ncols=len(runs), frameon=False)
@@ -109,7 +98,7 @@ def class_bars(results: Results, runs: list[str], classes: int) -> Figure | None
 
 
 def confusion_matrix(results: Results, run: str, classes: int) -> Figure | None:
-    if not results.has(run):
+    if f"labels{classes}" not in results.scores(run):
         return None
     shares, names = _confusion(results, run, classes)
     side = 4 + len(names) / 8
@@ -126,20 +115,12 @@ def confusion_matrix(results: Results, run: str, classes: int) -> Figure | None:
 def angle_curves(results: Results, runs: list[str], protocol: str) -> Figure:
     """The share of pixels within each angle: E2's columns are five points of these curves."""
     figure, axis = pyplot.subplots(figsize=(7, 3.8), layout="constrained")
-    for run in filter(results.has, runs):
+    for run in (run for run in runs if protocol in results.scores(run)):
         counts = results.total(run, protocol, "histogram")
-        axis.plot(
-            np.linspace(0, 180, len(counts) + 1),
-            100 * np.r_[0, counts.cumsum()] / counts.sum(),
-            label=run,
-        )
-    axis.set(
-        xlim=(0, 90),
-        ylim=(0, 100),
-        xticks=[0, 11.25, 22.5, 30, 45, 60, 90],
-        xlabel="degrees",
-        ylabel="% of pixels within",
-    )
+        shares = 100 * np.r_[0, counts.cumsum()] / counts.sum()
+        axis.plot(np.linspace(0, 180, len(shares)), shares, label=results.label(run))
+    axis.set(xlim=(0, 90), xticks=[0, 11.25, 22.5, 30, 45, 60, 90], xlabel="degrees")
+    axis.set(ylim=(0, 100), ylabel="% of pixels within")
     axis.grid(alpha=0.3)
     if axis.lines:
         axis.legend(frameon=False)

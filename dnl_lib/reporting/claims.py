@@ -1,15 +1,17 @@
-"""Judge claims by a paired bootstrap over test scenes, against the spread between seeds."""
+"""Judge claims against two kinds of chance: the scenes tested, and the seeds drawn."""
 
+import json
 from collections import defaultdict
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from dnl_lib.evaluation.bootstrap import interval, resampled
-from dnl_lib.evaluation.scores import load_statistics
+from dnl_lib.experiment.scores import load_statistics
 from dnl_lib.reporting.definitions import HIGHER_IS_BETTER, Test, table_factor
-from dnl_lib.reporting.records import Records
+from dnl_lib.reporting.records import Record, Records
 
 HOLDS, FAILS, UNDECIDED, NOT_RUN = (
     "holds at this budget",
@@ -17,7 +19,8 @@ HOLDS, FAILS, UNDECIDED, NOT_RUN = (
     "undecided",
     "not run",
 )
-NOT_JUDGED = "not judged: generated scenes"
+ONE_SEED = ", with no estimate of seed noise"
+NOT_JUDGED, MIXED_DATA = "not judged: generated scenes", "not judged: different copies of the data"
 
 
 class Gap(NamedTuple):
@@ -26,20 +29,40 @@ class Gap(NamedTuple):
     high: float
 
 
-def verdict(gain: Gap, relation: str, margin: float = 0, spread: float = 0) -> str:
-    """`gain` is positive where the run is better. Seeds alone can move it by `spread`."""
-    low, high = min(gain.low, gain.value - spread), max(gain.high, gain.value + spread)
-    ceiling = margin if relation == "matches" else np.inf
+def seed_noise(groups: list[list[float]]) -> float | None:
+    """How far seeds alone move the gap between two runs, 19 times in 20.
+
+    Each group holds the scores of runs that differ only in seed. Their variance is pooled.
+    """
+    if not (freedom := sum(len(group) - 1 for group in groups)):
+        return None
+    variance = sum(np.var(group) * len(group) for group in groups) / freedom
+    return float(stdtrit(freedom, 0.975) * np.sqrt(2 * variance))
+
+
+def verdict(gain: Gap, relation: str, margin: float = 0, noise: float | None = None) -> str:
+    """`gain` is positive where the run is better. Its interval and the noise add in quadrature."""
+    low = gain.value - np.hypot(gain.value - gain.low, noise or 0)
+    high = gain.value + np.hypot(gain.high - gain.value, noise or 0)
+    ceiling, mark = margin if relation == "matches" else np.inf, ONE_SEED * (noise is None)
     if -margin < low and high < ceiling:
-        return HOLDS
-    return FAILS if high < -margin or low > ceiling else UNDECIDED
+        return HOLDS + mark
+    return FAILS + mark if high < -margin or low > ceiling else UNDECIDED
 
 
 def overall(verdicts: list[str]) -> str:
     """One failure sinks a claim; it holds only if every part does."""
-    if FAILS in verdicts:
-        return FAILS
+    for failure in (FAILS, FAILS + ONE_SEED):
+        if failure in verdicts:
+            return failure
+    if all(verdict.startswith(HOLDS) for verdict in verdicts):
+        return max(verdicts, key=len)
     return verdicts[0] if len(set(verdicts)) == 1 else UNDECIDED
+
+
+def same_data(one: Record, other: Record) -> bool:
+    shared = one["data"].keys() & other["data"].keys()
+    return all(one["data"][name]["hash"] == other["data"][name]["hash"] for name in shared)
 
 
 class Judge:
@@ -48,12 +71,11 @@ class Judge:
         self._samples = cache(self._resample)
 
     def _resample(self, run: str, protocol: str) -> tuple[dict[str, np.ndarray], list[str]]:
-        statistics, scenes = load_statistics(self.records.project.scores_path(run))
+        statistics, scenes = load_statistics(self.records.project.archive.published(run))
         return resampled(statistics[protocol], scenes), scenes
 
     def _value(self, run: str, protocol: str, key: str) -> float | None:
-        scores = self.records.lookup(run)[0].get("scores", {})
-        return scores.get(protocol, {}).get(key, [None])[0]
+        return self.records.get(run, {}).get("scores", {}).get(protocol, {}).get(key, [None])[0]
 
     def difference(self, run: str, other: str, metric: str) -> Gap | None:
         """run − other in the tables' units, if both were scored on the same images."""
@@ -61,7 +83,7 @@ class Judge:
         other, _, other_protocol = other.partition(":")
         sides = (run, protocol), (other, other_protocol or protocol)
         first, second = (self._value(*side, key) for side in sides)
-        if first is None or second is None:
+        if first is None or second is None or not same_data(self.records[run], self.records[other]):
             return None
         (a, scenes), (b, other_scenes) = (self._samples(*side) for side in sides)
         if scenes != other_scenes:
@@ -69,31 +91,43 @@ class Judge:
         gap = first - second, *interval(a[key] - b[key])
         return Gap(*(round(number * table_factor(key), 5) for number in gap))
 
-    def seed_spread(self, like: str, key: str) -> float | None:
-        """The widest range of a metric among runs of `like`'s network that differ only in seed."""
-        runs, values = self.records.project.runs, defaultdict(dict)  # type: ignore[var-annotated]
-        for name, run in runs.items():
-            if run.settings.network == runs[like].settings.network:
-                recipe = run.settings.model_dump_json(exclude={"seed"})
-                for protocol, scores in self.records.lookup(name)[0].get("scores", {}).items():
-                    if key in scores:
-                        values[recipe, protocol][run.settings.seed] = scores[key][0]
-        ranges = [np.ptp(list(group.values())) for group in values.values() if len(group) > 1]
-        return round(float(max(ranges)) * table_factor(key), 5) if ranges else None
+    def seed_groups(self, like: Record, protocol: str, key: str) -> list[list[float]]:
+        """Scores of runs that differ only in seed, for the same network, data and metric."""
+        groups: dict[str, dict[str, float]] = defaultdict(dict)
+        for name, record in self.records.items():
+            alike = all(
+                record["settings"][k] == like["settings"][k] for k in ("network", "dataset")
+            )
+            if (
+                alike
+                and same_data(record, like)
+                and (value := self._value(name, protocol, key)) is not None
+            ):
+                phases = [*record["earlier_phases"], record["settings"]]
+                rest = json.dumps(
+                    [record["stale"], [phase | {"seed": 0} for phase in phases]], sort_keys=True
+                )
+                groups[rest][str([phase["seed"] for phase in phases])] = value * table_factor(key)
+        return [[*group.values()] for group in groups.values()]
 
     def judge(self, test: Test) -> dict[str, Any]:
-        key = test.metric.split(".")[1]
-        gain = self.difference(test.run, test.other, test.metric)
-        if gain is None:
-            return test._asdict() | {"verdict": NOT_RUN}
+        protocol, key = test.metric.split(".")
+        pair = [self.records.get(name.split(":")[0]) for name in (test.run, test.other)]
+        if not (pair[0] and pair[1]):
+            return test._asdict() | {"verdict": NOT_RUN, "stale": ""}
+        found = test._asdict() | {"stale": pair[0]["stale"] or pair[1]["stale"]}
+        if (gain := self.difference(test.run, test.other, test.metric)) is None:
+            return found | {"verdict": NOT_RUN if same_data(pair[0], pair[1]) else MIXED_DATA}
         if key not in HIGHER_IS_BETTER:
             gain = Gap(-gain.value, -gain.high, -gain.low)
-        spread = self.seed_spread(test.run, key)
-        outcome = verdict(gain, test.relation, test.margin, spread or 0)
-        return test._asdict() | {
+        noise = seed_noise(self.seed_groups(pair[0], protocol, key))
+        outcome = verdict(gain, test.relation, test.margin, noise)
+        found |= {
             "gain": gain.value,
             "low": gain.low,
             "high": gain.high,
-            "seed_spread": spread,
-            "verdict": NOT_JUDGED if self.records.project.profile.generated else outcome,
+            "seed_spread": noise and round(noise, 5),
+        }
+        return found | {
+            "verdict": NOT_JUDGED if self.records.project.profile.generated else outcome
         }

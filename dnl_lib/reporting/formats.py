@@ -1,4 +1,4 @@
-"""One table of results as Markdown or LaTeX. Labels always stay text."""
+"""Results as Markdown or LaTeX. Labels always stay text."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,6 +17,13 @@ _LATEX = {symbol: f"\\{symbol}" for symbol in "&%$#_{}"} | {
     "δ": r"$\delta$",
     "≠": r"$\neq$",
 }
+
+
+class Text(str):
+    """Markdown that a notebook renders."""
+
+    def _repr_markdown_(self) -> str:
+        return str(self)
 
 
 def number(value: float, key: str, sign: str = "") -> str:
@@ -44,10 +51,15 @@ def layout(cells: pd.DataFrame) -> list[list[str]]:
             if cell["published"]:
                 published[cell["column"]] = cell["published"]
         source = "ours, generated" if row.note.str.contains("generated").any() else "ours"
-        for name, figures in (("published", published), (source, measured)):
+        for name, figures in (("published", published), (_marked(source, row), measured)):
             if figures:
                 lines.append([str(label), name, *(figures.get(column, "–") for column in columns)])
     return [["Method", "Source", *columns], *lines]
+
+
+def _marked(text: str, rows: pd.DataFrame) -> str:
+    """The text, and what is outdated about the scores behind it."""
+    return f"{text} ({causes})" if (causes := ", ".join(sorted(set(rows.stale) - {""}))) else text
 
 
 def escape(text: object) -> str:
@@ -81,14 +93,56 @@ def _emphasised(figure: re.Match[str]) -> str:
     return f"**{figure[1]}**" + (figure[2] or "").replace(", ", ",\N{NO-BREAK SPACE}")
 
 
+def differences(gaps: pd.DataFrame, table: str) -> Text:
+    if gaps.empty:
+        return Text(
+            f"{table} has no paired differences: it has no two rows scored on the same data."
+        )
+    lines = [[f"{table}, paired difference", *gaps.column.unique()]]
+    for (row, minus), group in gaps.groupby(["row", "minus"], sort=False):
+        figures = group[["difference", "low", "high", "metric"]].to_numpy()
+        shown = [with_interval(gap, low, high, key, "+") for gap, low, high, key in figures]
+        lines.append([_marked(f"{row} − {minus}", group), *shown])
+    return Text(markdown(lines))
+
+
+def verdicts(tests: pd.DataFrame) -> Text:
+    lines = [["Claim", "Source", "Verdict"]]
+    for claim, parts in tests.groupby("claim", sort=False):
+        lines.append(
+            [str(claim), parts.source.iloc[0], _marked(parts.claim_verdict.iloc[0], parts)]
+        )
+    return Text(markdown(lines))
+
+
+def evidence(tests: pd.DataFrame) -> Text:
+    relations = {"beats": "beats", "matches": "is within {:g} of", "keeps": "loses at most {:g} to"}
+    lines, shown = [["Claim", "Comparison", "Metric", "Gain (95%)", "Seed noise", "Verdict"]], ""
+    for test in tests.to_dict("records"):
+        key, noise = test["metric"].split(".")[1], test["seed_spread"]
+        comparison = (
+            f"{test['run']} {relations[test['relation']].format(test['margin'])} {test['other']}"
+        )
+        gain = (
+            "–"
+            if pd.isna(test["gain"])
+            else with_interval(test["gain"], test["low"], test["high"], key, "+")
+        )
+        line = [test["claim"] * (test["claim"] != shown), comparison, key.replace("_", " "), gain]
+        line += ["–" if pd.isna(noise) else number(noise, key)]
+        lines.append([*line, test["verdict"] + f" ({test['stale']})" * bool(test["stale"])])
+        shown = test["claim"]
+    return Text(markdown(lines))
+
+
 def latex_table(cells: pd.DataFrame, caption: str) -> str:
     def text(value: str) -> str:
         return value.translate(str.maketrans(_LATEX))
 
     header, *body = (" & ".join(map(text, line)) + r" \\" for line in layout(cells))
-    caveat = (
-        "" if cells.comparable.any() else " Our rows are not comparable with the published ones."
-    )
+    ours = cells.comparable[cells.measured.notna()]
+    whose = "Some of our" if ours.any() else "Our"
+    caveat = "" if ours.all() else f" {whose} figures are not comparable with the published ones."
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs,graphicx}. Budgets and caveats are in the CSV file.",

@@ -1,8 +1,8 @@
 """Pictures of test images and of what trained runs make of them."""
 
+import warnings
 from collections.abc import Sequence
-from contextlib import redirect_stderr
-from io import StringIO
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import pyplot
@@ -10,15 +10,14 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from dnl_lib import colours
-from dnl_lib.data.catalog import class_names
-from dnl_lib.data.classes import label_lookup
 from dnl_lib.data.sample import VOID
-from dnl_lib.evaluation.inference import predict_split
+from dnl_lib.datasets import open_dataset
+from dnl_lib.errors import DnlError
+from dnl_lib.experiment.assembly import split_of
+from dnl_lib.experiment.project import Project
 from dnl_lib.geometry.camera import Camera
-from dnl_lib.project import Project
-from dnl_lib.training.caches import Split
-from dnl_lib.training.checkpoints import load_model
-from dnl_lib.training.trainer import train
+from dnl_lib.inference.frames import predict_split
+from dnl_lib.models.files import load
 
 Arrays = dict[str, np.ndarray]  # H×W or H×W×3 maps, by the names of `Sample`
 
@@ -28,7 +27,7 @@ def show(rows: Sequence[dict[str, np.ndarray]], title: str = "") -> Figure:
     shapes = [next(iter(row.values())).shape for row in rows]
     across = min(12 / len(rows[0]), 3.6)
     heights = [across * shape[0] / shape[1] for shape in shapes]
-    size = across * len(rows[0]), sum(heights) + 0.35 + 0.35 * bool(title)
+    size = across * len(rows[0]), sum(heights) + 0.35 + 0.25 * len(title.splitlines())
     figure = pyplot.figure(figsize=size, layout="constrained")
     axes = figure.subplots(len(rows), len(rows[0]), squeeze=False, height_ratios=heights)
     for line, row in zip(axes, rows):
@@ -60,98 +59,96 @@ def draw_normal(
         for u, v in ((across, along), (along, across)):
             axis.plot(*projected(step * u + np.array([-v, v])).T, color="lime", linewidth=1)
     tail, tip = projected(np.array([0 * normal, 2 * normal]))
-    axis.annotate(
-        "",
-        tuple(tip),
-        tuple(tail),
-        arrowprops={"color": "red", "width": 1.5, "headwidth": 7, "headlength": 7},
-    )
+    arrow = {"color": "red", "width": 1.5, "headwidth": 7, "headlength": 7}
+    axis.annotate("", tuple(tip), tuple(tail), arrowprops=arrow)
+
+
+class Examples(NamedTuple):
+    truths: list[Arrays]
+    predictions: dict[str, list[Arrays]]  # of those runs that have weights
+    title: str  # what data and networks these are
+    class_names: tuple[str, ...]
 
 
 class Gallery:
-    """Examples from one profile. For runs that it has off, the demo profile stands in.
-
-    Demo runs take seconds, and are trained here if they are missing.
-    """
+    """Examples from one profile, or from `demo` for runs that it has off. It never trains."""
 
     def __init__(self, profile: str, count: int = 3) -> None:
         self.project, self.count = Project(profile), count
 
-    def _project(self, runs: Sequence[str]) -> Project:
-        off = any(self.project.runs[run].off for run in runs)
-        return Project("demo") if off else self.project
-
-    def examples(self, *runs: str) -> tuple[list[Arrays], dict[str, list[Arrays]], str]:
-        """Evenly spaced test images' truth, each run's predictions, and what the data are."""
+    def examples(self, *runs: str, classes: int | None = None) -> Examples:
+        """Evenly spaced test images, and what the runs make of them."""
         names = [run.replace("{probe}", self.project.profile.probe_trunk) for run in runs]
-        project, predictions = self._project(names), {}
-        with redirect_stderr(StringIO()):  # no progress bars in the page
-            for key, name in zip(runs, names):
-                network = load_model(train(project, run := project.run(name)))
-                split = Split(project, run, "test")
-                chosen = [(2 * k + 1) * len(split) // (2 * self.count) for k in range(self.count)]
-                truths = [
-                    {k: _channels_last(v.numpy()) for k, v in split.truth(i).items()}
-                    for i in chosen
-                ]
-                predictions[key] = [
-                    {
-                        task: _channels_last(placed.at(task, truth["image"].shape[:2]).numpy())
-                        for task in placed.maps
-                    }
-                    for (_, placed), truth in zip(predict_split(network, split, chosen), truths)
-                ]
-        data = "Generated rooms" if project.profile.generated else f"{split.dataset} test images"
-        return truths, predictions, f"{data}, {project.name} profile"
-
-    def compare(self, task: str, runs: dict[str, str], classes: int = 40) -> Figure:
-        """A row for each image: the photo, each titled run's map of `task`, and the truth."""
-        truths, predictions, title = self.examples(*runs.values())
-        rows, seen = [], set()
-        for index, truth in enumerate(truths):
-            maps = {name: predictions[run][index][task] for name, run in runs.items()}
-            kind = task.removesuffix("_from_depth")
-            maps["Ground truth"] = (
-                label_lookup(classes)[truth[kind]] if kind == "labels" else truth[kind]
-            )
-            paint = {
-                "depth": colours.depth_colours,
-                "normals": colours.normal_colours,
-                "labels": colours.label_colours,
-            }
-            pictures = {name: paint[kind](values) for name, values in maps.items()}  # type: ignore[operator]
-            if kind == "labels":
-                seen |= {
-                    c
-                    for m in maps.values()
-                    for c in np.flatnonzero(np.bincount(m.ravel()) > m.size / 200)
+        project = Project("demo") if any(self.project.runs[n].off for n in names) else self.project
+        source = project.source(project.runs[names[0]].data.dataset)
+        split = open_dataset(source, project.archive.shared, classes).split("test")
+        chosen = [(2 * k + 1) * len(split) // (2 * self.count) for k in range(self.count)]
+        truths = [{k: _channels_last(v.numpy()) for k, v in split[i].items()} for i in chosen]
+        predictions, notes = {}, [f"{source.name} test images, {project.name} profile"]
+        if project.profile.generated:
+            notes = [
+                "Generated rooms, and toy networks with random trunks: not the papers' networks"
+            ]
+        for key, name in zip(runs, names):
+            try:
+                with warnings.catch_warnings(record=True, action="always") as outdated:
+                    network = load(project.weights_for_use(name))
+                seen = split_of(
+                    run := project.runs[name], network, project.materials(run), "test", 0
+                )
+            except DnlError:
+                notes.append(f"{name} is not trained: run `make repro PROFILE={project.name}`")
+                continue
+            notes += [f"{name} is from earlier code"] * bool(outdated)
+            predictions[key] = [
+                {
+                    task: _channels_last(placed.at(task, truth["image"].shape[:2]).numpy())
+                    for task in placed.maps
                 }
+                for (_, placed), truth in zip(predict_split(network, seen, chosen), truths)
+            ]
+        return Examples(
+            truths, predictions, "\n".join(notes), split.dataset.about.class_names(classes)
+        )
+
+    def compare(self, task: str, runs: dict[str, str], classes: int | None = None) -> Figure:
+        """A row for each image: the photo, each titled run's map of `task`, and the truth."""
+        truths, predictions, title, names = self.examples(*runs.values(), classes=classes)
+        seen: set[Any] = set()
+        rows, kind = [], task.removesuffix("_from_depth")
+        for index, truth in enumerate(truths):
+            maps = {
+                name: predictions[run][index][task]
+                for name, run in runs.items()
+                if run in predictions
+            }
+            maps["Ground truth"] = truth[kind]
+            pictures = {name: colours.PAINTS[kind](values) for name, values in maps.items()}
+            if kind == "labels":
+                for labels in maps.values():
+                    seen.update(np.flatnonzero(np.bincount(labels.ravel()) > labels.size / 200))
             else:
                 mask = truth[f"{kind}_mask"]
                 if kind == "depth":
-                    pictures["Ground truth"] = colours.depth_colours(
-                        truth["depth"], tuple(np.percentile(truth["depth"][mask], [1, 99]))
-                    )
+                    limits = tuple(np.percentile(truth["depth"][mask], [1, 99]))
+                    pictures["Ground truth"] = colours.depth_colours(truth["depth"], limits)
                 pictures["Ground truth"][~mask] = 200
             rows.append({"Image": truth["image"]} | pictures)
-        figure = show(
-            rows, title + ("; each depth map has its own colour range" if task == "depth" else "")
-        )
-        if labels := sorted(seen - {VOID}):
+        figure = show(rows, title + "\nEach depth map has its own colour range" * (task == "depth"))
+        if shown := sorted(seen - {VOID}):
             swatches = [
-                Patch(
-                    color=tuple(colours.label_colours(np.array(c)) / 255),
-                    label=class_names(classes)[c],
-                )
-                for c in labels
+                Patch(color=tuple(colours.label_colours(c) / 255), label=names[c]) for c in shown
             ]
-            figure.set_figheight(figure.get_figheight() + 0.3 * (len(labels) // 8 + 1))
+            figure.set_figheight(figure.get_figheight() + 0.3 * (len(shown) // 8 + 1))
             figure.legend(handles=swatches, loc="outside lower center", ncols=8, frameon=False)
         return figure
 
     def point_normals(self, runs: dict[str, tuple[str, str]]) -> Figure:
         """SNOW's annotated point, with each titled (run, output)'s normal and the true one."""
-        truths, predictions, title = self.examples(*dict.fromkeys(run for run, _ in runs.values()))
+        truths, predictions, title, _ = self.examples(
+            *dict.fromkeys(run for run, _ in runs.values())
+        )
+        runs = {name: pair for name, pair in runs.items() if pair[0] in predictions}
         figure = show(
             [dict.fromkeys([*runs, "Annotation"], truth["image"]) for truth in truths], title
         )

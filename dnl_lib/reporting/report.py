@@ -8,14 +8,13 @@ from markdown_it import MarkdownIt
 from matplotlib import pyplot
 
 from dnl_lib.files import atomic, write_text
-from dnl_lib.project import Project
 from dnl_lib.reporting import charts
 from dnl_lib.reporting.formats import escape, markdown
 from dnl_lib.reporting.results import GENERATED, Results
 
 
-def write_report(project: Project) -> Path:
-    results, plots = Results(project.name), {}
+def write_report(results: Results) -> Path:
+    project, plots = results.project, {}
     for name, chart in {"published": charts.against_published, "scales": charts.scales}.items():
         figure, plots[name] = chart(results), project.reports / "plots" / f"{name}.png"
         with atomic(plots[name]) as scratch:
@@ -23,7 +22,7 @@ def write_report(project: Project) -> Path:
         pyplot.close(figure)
 
     runs = results.runs
-    shown = ["run", "dataset", "frames", "steps", "batch", "seconds", "hardware", "commit"]
+    shown = ["run", "dataset", "frames", "steps", "batch", "seconds", "hardware", "commit", "stale"]
     templates = Environment(
         loader=PackageLoader("dnl_lib", "reporting"), keep_trailing_newline=True, trim_blocks=True
     )
@@ -32,10 +31,10 @@ def write_report(project: Project) -> Path:
         profile=escape(project.name),
         warning=GENERATED if project.profile.generated else "",
         measured=results.cells.dropna(subset="measured"),
-        verdicts=results.tests.drop_duplicates("claim").claim_verdict.value_counts(),
+        verdicts=results.tests().drop_duplicates("claim").claim_verdict.value_counts(),
         runs=markdown([[key.capitalize() for key in shown], *runs[shown].to_numpy().tolist()]),
         minutes=round(runs.seconds.sum() / 60),
-        sources=runs.drop_duplicates("dataset").to_dict("records"),
+        sources=results.records.copies(),
         departures=_departures(results),
         escape=escape,
     )

@@ -1,0 +1,112 @@
+"""The library's front door: `fit`, `evaluate` and `predict`. docs/library.md shows them at work."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from dnl_lib.data.dataset import Dataset, examples_of
+from dnl_lib.errors import DnlError
+from dnl_lib.evaluation.evaluator import Scores, headline_scores, score
+from dnl_lib.inference.caches import with_features
+from dnl_lib.models import Network, NetworkSettings
+from dnl_lib.models.building import build
+from dnl_lib.models.files import header_of, inherited_keys, load
+from dnl_lib.models.plain import Plain, trial_outputs
+from dnl_lib.prediction.photos import PhotoLike
+from dnl_lib.prediction.predictor import SHIPPED, Prediction, load_for_photos, predict_photo
+from dnl_lib.settings import Spec, pick
+from dnl_lib.training.fitting import fit_network, set_up
+from dnl_lib.training.progress import Watch
+from dnl_lib.training.recipe import read_recipe
+
+QUICK = {"optimizer": "adamw", "schedule": "cosine", "rate": 1e-3, "batch": 8, "steps": 1000}
+Model = Network | str | PathLike[str]
+
+
+def fit(
+    network: nn.Module | str | None,
+    data: Dataset,
+    *,
+    start: Model | None = None,
+    validations: int = 4,
+    **keys: Any,
+) -> Network:
+    """Train on the data set's `train` split, following the scores on its `val` split.
+
+    network: any module that maps a batch to maps, which is trained in place; or a network's name
+        or import path; or None, for one like `start`.
+    start: a model, or its file, whose weights to start from. Heads may differ.
+    keys: settings, as in docs/extending.md. The schedule defaults to `QUICK`.
+    """
+    if isinstance(network, Network):
+        raise DnlError("To train a model further, call fit(None, data, start=model)")
+    source = start if start is None or isinstance(start, Network) else load(start)
+    if network is None:
+        if source is None:
+            raise DnlError("Give a network, or a model to start from")
+        network = source.module if isinstance(source, Plain) else source.name
+        keys = inherited_keys(header_of(source)) | keys
+    if isinstance(network, nn.Module) and "tasks" not in keys:
+        keys["tasks"] = [*trial_outputs(network, pick(Spec, keys | {"tasks": ["depth"]}))]
+    name = network if isinstance(network, str) else ""
+    recipe = read_recipe(name, keys, data.about, data.classes, QUICK)
+    if isinstance(network, str):
+        model = build(name, recipe.spec, recipe.own, recipe.schedule.seed)
+    else:
+        model = Plain(recipe.spec, NetworkSettings(), network)
+    set_up(model, recipe, source)
+
+    views = recipe.sampling.views or 0
+    train, val = (
+        with_features(data.split("train"), model, views),
+        with_features(data.split("val"), model, min(views, 1)),
+    )
+    settings = {key: getattr(value, "__name__", value) for key, value in recipe.keys().items()}
+    model.record = {"settings": settings, "data": {data.about.name: {"origin": data.origin}}}
+    watch = Watch(validate=lambda model: headline_scores(model, val), validations=validations)
+    fit_network(model, recipe, examples_of(train), watch)
+    return model
+
+
+def evaluate(model: Model, data: Dataset, split: str = "test") -> Scores:
+    """Every metric that the model and the data allow, with 95% intervals over scenes."""
+    return score(
+        load(model) if isinstance(model, str | PathLike) else _fitted(model), data.split(split)
+    )
+
+
+def predict(
+    photo: PhotoLike,
+    run: Model | None = None,
+    *,
+    profile: str | None = None,
+    fov: float | None = None,
+    intrinsics: Sequence[float] | str | None = None,
+) -> Prediction:
+    """Predict for a path, a Pillow image or an H×W×3 array.
+
+    run: a model, a model file, or a trained run of the checkout's `profile`; by default the
+        shipped model.
+    fov, intrinsics: the camera, as degrees across the longer side or as fx, fy, cx, cy in pixels.
+        It shapes the point cloud, and does not change the maps.
+    """
+    return predict_photo(find_model(run, profile), photo, fov, intrinsics)
+
+
+def find_model(run: Model | None, profile: str | None = None) -> Network:
+    if isinstance(run, nn.Module):
+        return _fitted(run)
+    if (path := Path(run or SHIPPED)).suffix != ".safetensors":
+        from dnl_lib.experiment.project import Project
+
+        path = Project(profile).weights_for_use(str(run))
+    return load_for_photos(path)
+
+
+def _fitted(model: nn.Module) -> Network:
+    if not isinstance(model, Network):
+        raise DnlError("Pass the model that `fit` returned, not the module that it was given")
+    return model

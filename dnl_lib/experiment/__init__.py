@@ -1,0 +1,1 @@
+"""From params.yaml to trained and scored runs. The core imports nothing from here."""

@@ -1,0 +1,107 @@
+"""One profile of one checkout: its runs, their inputs and their identities."""
+
+import sys
+import warnings
+from functools import partial
+from pathlib import Path
+
+from dnl_lib.datasets import Source, downloads_root, obtain
+from dnl_lib.errors import DnlError, require, within
+from dnl_lib.experiment.archive import MODEL, Archive, find_root
+from dnl_lib.experiment.assembly import Materials, predictions_of
+from dnl_lib.experiment.identity import changed_keys, scoring_recipe, training_recipe
+from dnl_lib.experiment.params import read_params, resolve
+from dnl_lib.experiment.runs import Run
+from dnl_lib.files import remembered_sha256
+from dnl_lib.fingerprints import fingerprint
+from dnl_lib.inference.caches import weights_fingerprint
+from dnl_lib.models.files import read_header
+from dnl_lib.models.trunks import build_trunk
+
+
+class Project:
+    def __init__(self, profile: str | None = None, root: Path | None = None) -> None:
+        self.root = root or find_root()
+        if str(self.root) not in sys.path:  # users' own components are imported from here
+            sys.path.insert(0, str(self.root))
+        self.params = read_params(self.root)
+        self.name = profile or self.params.profile
+        require(self.name, self.params.profiles, "profile")
+        self.profile, self.archive = self.params.profiles[self.name], Archive(self.root, self.name)
+        self.data, self.reports = self.archive.data, self.archive.reports
+        with within("params.yaml"):
+            self.runs = resolve(self.params, self.profile, self.archive.home)
+        self._sources: dict[str, Source | str] = {}
+
+    def run(self, name: str) -> Run:
+        """A run that is switched on."""
+        require(name, self.runs, "run")
+        if self.runs[name].off:
+            raise DnlError(f"{name} is off in profile {self.name}: it {self.runs[name].off}.")
+        return self.runs[name]
+
+    def locate(self, path: str) -> Path:
+        """A file that params.yaml names. A queued experiment lacks those that git ignores."""
+        return self.root / path if (self.root / path).exists() else self.archive.home / path
+
+    def source(self, dataset: str) -> Source:
+        """A data set's files, fetched if need be. One that cannot be had is tried only once."""
+        if dataset not in self._sources:
+            cache, generated = self.archive.shared, self.profile.generated
+            downloads = cache / "generated" if generated else downloads_root(cache.parent)
+            try:
+                self._sources[dataset] = obtain(dataset, downloads, cache.parent, generated)
+            except DnlError as error:
+                self._sources[dataset] = f"The {dataset} data set cannot be had. {error}"
+        if isinstance(source := self._sources[dataset], str):
+            raise DnlError(source)
+        return source
+
+    def identity(self, run: Run) -> str:
+        """Of its weights: settings, code, data, the weights that it starts from, and its parent."""
+        inputs = [self.source(dataset).hash for dataset in run.datasets]
+        inputs += self._hashes([self.locate(run.data.start)] if run.data.start else [])
+        own = run.recipe.own.model_dump()
+        if "." in (own.get("trunk") or "") and own.get(
+            "pretrained"
+        ):  # ours are pinned in their code
+            inputs.append(weights_fingerprint(build_trunk(own["trunk"], own["trunk_width"], True)))
+        return fingerprint(training_recipe(run), inputs, run.after and self.identity(run.after))
+
+    def plan(self, run: Run) -> dict[str, str]:
+        """The identities of a run's weights and of its scores."""
+        identity, maps = self.identity(run), run.normal_maps
+        files = sorted(self.locate(maps.folder).glob("*.*")) if maps else []
+        files += [self.locate(run.pair_file)] if run.pair_file else []
+        return {
+            "identity": identity,
+            "scoring": fingerprint(identity, scoring_recipe(run), self._hashes(files)),
+        }
+
+    def _hashes(self, files: list[Path]) -> list[str]:
+        return remembered_sha256(files, self.archive.shared.parent / "hashes.json")
+
+    def kept_weights(self, run: Run) -> Path:
+        return self.archive.folder(self.identity(run)) / MODEL
+
+    def materials(self, run: Run) -> Materials:
+        start, predict = self.locate(run.data.start) if run.data.start else None, None
+        if len(run.phases) > 1:
+            start = self.kept_weights(run.phases[-2])
+        if source := run.phases[0].after:
+            predict = partial(predictions_of, source, self.kept_weights(source))
+        sources = {dataset: self.source(dataset) for dataset in run.datasets}
+        return Materials(sources, self.archive.shared, start, predict)
+
+    def weights_for_use(self, name: str) -> Path:
+        """A run's model file, if it has the current settings. Earlier code gets a warning."""
+        run, path = self.run(name), self.archive.shown(name) / MODEL
+        record = read_header(path)["record"] if path.exists() else None
+        cure = f"Run `dnl train {name} --profile {self.name}`."
+        if not record or changed_keys(run, record["settings"], scoring=False):
+            raise DnlError(f"{name} has no weights for its current settings. {cure}")
+        if record.get("recipe") != training_recipe(run):
+            warnings.warn(
+                f"{name} was trained by earlier code, or from an earlier run. {cure}", stacklevel=4
+            )
+        return path

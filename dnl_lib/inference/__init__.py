@@ -1,0 +1,1 @@
+"""Run a network over frames, and put its outputs back on the image."""

@@ -1,0 +1,1 @@
+"""Losses on predicted depth, against dense depth or ordinal pairs."""

@@ -1,0 +1,1 @@
+"""Losses against true normals, on predicted normals or on predicted depth."""
