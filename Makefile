@@ -4,16 +4,19 @@ VENV ?= .venv
 READY := $(if $(VENV),$(VENV)/installed)
 RUN := $(if $(VENV),. $(VENV)/bin/activate &&)
 
-.PHONY: repro test lint lab
+.PHONY: repro test lint lab lock
 
+# `dnl run` trains side by side; DVC then records the runs, and makes the tables and notebooks.
+# Status 3 says that only some runs failed: DVC finishes what it can, and then names the cause.
 repro: $(READY)
 ifdef PROFILE
 	$(RUN) dnl stage switch "$$PROFILE"
 endif
+	$(RUN) { dnl run $(if $(JOBS),--jobs $(JOBS)) || [ $$? = 3 ]; }
 	$(RUN) { git rev-parse 2>/dev/null || git init --quiet; } && dvc repro
 
 test: $(READY)
-	$(RUN) pytest --nbmake
+	$(RUN) pytest --nbmake --numprocesses auto --maxprocesses 4
 
 lint: $(READY)
 	$(RUN) ruff check && ruff format --check && mypy
@@ -21,7 +24,12 @@ lint: $(READY)
 lab: $(READY)
 	$(RUN) jupyter lab notebooks
 
+# Pins every package, for every system. Add UPGRADE=1 to move on to the latest versions.
+lock: $(READY)
+	$(RUN) pip install --quiet uv && uv pip compile pyproject.toml --all-extras --universal \
+	  --python-version 3.11 --no-annotate --custom-compile-command "make lock" --quiet \
+	  $(if $(UPGRADE),--upgrade) --output-file constraints.txt
+
 $(VENV)/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(PYTHON) scripts/install.py $(VENV)
 	touch $@

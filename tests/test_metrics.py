@@ -4,7 +4,8 @@ import torch
 from torchmetrics.functional import classification
 
 from dnl_lib import annotations, metrics
-from dnl_lib.evaluation.bootstrap import point_estimates, stack_images, with_intervals
+from dnl_lib.evaluation.bootstrap import point_estimates, resampled, stack_images, with_intervals
+from dnl_lib.geometry.relative import normalise_depth
 
 
 def score(*images):
@@ -50,8 +51,8 @@ def test_an_empty_image_adds_nothing():
 
 def test_normalising_gives_the_mean_and_sample_deviation_and_stays_positive():
     depth = np.array([[1.0, 2, 3]])
-    assert metrics.normalise_depth(depth, depth > 0, 10, 2).tolist() == [[8, 10, 12]]
-    assert metrics.normalise_depth(depth, depth > 0, 1, 2).tolist() == [[1.00001, 1, 3]]
+    assert normalise_depth(depth, depth > 0, 10, 2).tolist() == [[8, 10, 12]]
+    assert normalise_depth(depth, depth > 0, 1, 2).tolist() == [[1.00001, 1, 3]]
 
 
 def test_edges_must_agree_in_place_and_direction():
@@ -129,3 +130,14 @@ def test_annotation_disagreements_by_hand():
     assert annotations.human_kinect_disagreement(clicks, np.array([[0, 1.0, 0]])) == pytest.approx(
         90
     )
+
+
+def test_class_means_keep_one_class_set_across_resamples():
+    """Class 0 is always right, and class 1, which one image in twenty has, always missed."""
+    truths = [[0, 1]] + [[0, 0]] * 19
+    images = [
+        metrics.label_statistics(np.array([0, 255 * t[1]], "u1"), np.array(t, "u1"), 3)
+        for t in truths
+    ]
+    samples = resampled(stack_images(images), list(range(20)))
+    assert set(samples["class_accuracy"]) == set(samples["mean_iou"]) == {0.5}

@@ -6,8 +6,6 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     timeout-minutes: 60
-    env:
-      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -1,8 +1,10 @@
 """The record that every reader yields."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -41,6 +43,13 @@ class Sample:
 
 # A reader yields named parts. Each is lazy, so one that is already stored costs nothing.
 Parts = Iterator[tuple[str, Iterable[Sample]]]
+
+
+def in_threads(read: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    """`map`, a few items at a time. Decoders release the interpreter's lock."""
+    with ThreadPoolExecutor(4) as pool:
+        for start in range(0, len(items), 16):
+            yield from list(pool.map(read, items[start : start + 16]))
 
 
 def decode_image(data: bytes) -> np.ndarray:

@@ -9,11 +9,10 @@ from zipfile import ZipFile
 
 import numpy as np
 from PIL import Image
-from scipy.interpolate import LinearNDInterpolator
 
 from dnl_lib.data.dataset import About
 from dnl_lib.data.download import GITHUB, Files, Remote, fetch_all
-from dnl_lib.data.sample import Parts, Sample, decode_image
+from dnl_lib.data.sample import Parts, Sample, decode_image, in_threads
 from dnl_lib.data.scenes import room_maps
 from dnl_lib.data.writers import encode, lines, write_zip
 from dnl_lib.errors import DnlError, reading
@@ -86,19 +85,22 @@ def calibration(folder: Path, date: str) -> tuple[Camera, np.ndarray]:
 def _samples(folder: Path, drive: str, splits: dict[str, str]) -> Iterator[Sample]:
     date, path = drive[:10], folder / f"{drive}.zip"
     full_camera, to_camera = calibration(folder, date)
+
+    def sample(frame: str) -> Sample:
+        with reading(f"frame {frame} of {path}"):
+            image = decode_image(archive.read(f"{date}/{drive}/image_02/data/{frame}.png"))
+            data = archive.read(f"{date}/{drive}/velodyne_points/data/{frame}.bin")
+            scan = np.frombuffer(data, "<f4").reshape(-1, 4)[:, :3]
+        name, split = f"{drive}/{frame}", splits[frame]
+        size = TRAINING_SIZE if split == "train" else image.shape[:2]
+        camera = full_camera.resized(image.shape, size)
+        depth = project(to_camera[:, :3] @ scan.T + to_camera[:, 3:], camera, size)
+        normals, found = (None, None) if split == "test" else scan_normals(depth, camera)
+        image = np.asarray(Image.fromarray(image).resize((size[1], size[0])))
+        return Sample(name, drive, split, image, depth, depth > 0, normals, found, camera=camera)
+
     with reading(path), ZipFile(path) as archive:
-        for frame, split in splits.items():
-            with reading(f"frame {frame} of {path}"):
-                image = decode_image(archive.read(f"{date}/{drive}/image_02/data/{frame}.png"))
-                data = archive.read(f"{date}/{drive}/velodyne_points/data/{frame}.bin")
-                scan = np.frombuffer(data, "<f4").reshape(-1, 4)[:, :3]
-            size = TRAINING_SIZE if split == "train" else image.shape[:2]
-            camera = full_camera.resized(image.shape, size)
-            depth = project(to_camera[:, :3] @ scan.T + to_camera[:, 3:], camera, size)
-            normals, found = (None, None) if split == "test" else scan_normals(depth, camera)
-            image = np.asarray(Image.fromarray(image).resize((size[1], size[0])))
-            name = f"{drive}/{frame}"
-            yield Sample(name, drive, split, image, depth, depth > 0, normals, found, camera=camera)
+        yield from in_threads(sample, list(splits))
 
 
 def scan_normals(depth: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
@@ -107,12 +109,21 @@ def scan_normals(depth: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndar
     Scan lines are too far apart for a local plane fit. Inverse depth is linear across a plane's
     image, so that is interpolated between them first.
     """
-    returns, dense = np.argwhere(depth > 0), np.zeros_like(depth)
-    if len(returns) > 3 and np.linalg.matrix_rank(returns - returns[0]) == 2:
-        inverse = LinearNDInterpolator(returns, 1 / depth[depth > 0])
-        dense = 1 / inverse(*np.indices(depth.shape))
+    with np.errstate(divide="ignore"):
+        along = _bridged(np.where(depth > 0, 1 / depth, 0), widest=depth.shape[1] // 200 + 1)
+        dense = 1 / _bridged(along.T, widest=len(depth)).T
     normals, found = normals_from_depth(dense, camera)
     return normals, found & (depth > 0)
+
+
+def _bridged(values: np.ndarray, widest: int) -> np.ndarray:
+    """Interpolate along each row of an H×W array, across runs of up to `widest` zeros."""
+    columns = np.arange(width := values.shape[1])
+    left = np.maximum.accumulate(np.where(values > 0, columns, 0), 1)
+    right = np.minimum.accumulate(np.where(values > 0, columns, width - 1)[:, ::-1], 1)[:, ::-1]
+    before, after = np.take_along_axis(values, left, 1), np.take_along_axis(values, right, 1)
+    between = before + (after - before) * (columns - left) / np.maximum(right - left, 1)
+    return np.where((before > 0) & (after > 0) & (right - left <= widest + 1), between, 0)
 
 
 def generate(folder: Path, frames: int = 8) -> None:

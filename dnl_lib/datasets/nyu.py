@@ -21,8 +21,9 @@ ABOUT = About(
     tasks=("depth", "normals", "labels"),
     classes="wall, floor, cabinet, bed, chair, sofa, table, door, window, bookshelf, picture, "
     "counter, blinds, desk, shelves, curtain, dresser, pillow, mirror, floor mat, clothes, "
-    "ceiling, books, refrigerator, television, paper, towel, shower curtain, box, whiteboard, person, "
-    "night stand, toilet, sink, lamp, bathtub, bag, other structure, other furniture, other prop",
+    "ceiling, books, refrigerator, television, paper, towel, shower curtain, box, whiteboard, "
+    "person, night stand, toilet, sink, lamp, bathtub, bag, other structure, other furniture, "
+    "other prop",
     groupings={
         4: (
             "floor, structure, furniture, props",

@@ -4,7 +4,6 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
@@ -16,7 +15,7 @@ from tqdm import tqdm
 from dnl_lib.data import kinect
 from dnl_lib.data.dataset import About
 from dnl_lib.data.download import Files, Remote, fetch_all
-from dnl_lib.data.sample import Parts, Sample, decode_image
+from dnl_lib.data.sample import Parts, Sample, decode_image, in_threads
 from dnl_lib.data.scenes import render_room, room_maps
 from dnl_lib.data.writers import encode, write_zip
 from dnl_lib.datasets import nyu
@@ -25,7 +24,6 @@ from dnl_lib.geometry.camera import KINECT, KINECT_SIZE
 
 ABOUT = About("nyu_raw", tasks=("depth", "normals"), reads=("nyu",))
 SIZE = (240, 320)
-READ_AHEAD = 16
 FRAME = re.compile(
     r"(?:^|/)(?P<clip>[a-z_]+_\d+[a-z]?)/(?P<kind>[dr])-(?P<time>\d+\.\d+)-\d+\.p[gp]m$"
 )
@@ -114,23 +112,17 @@ def _samples(
     archive: ZipFile, pairs: list[tuple[str, str]], clip: str, scene: str, split: str
 ) -> Iterator[Sample]:
     corrupt, camera, halved = 0, KINECT.resized(KINECT_SIZE, SIZE), np.s_[1::2, 1::2]
-    with ThreadPoolExecutor(4) as pool:
-        for start in range(0, len(pairs), READ_AHEAD):
-            chunk = pairs[start : start + READ_AHEAD]
-            for (name, _), frame in zip(chunk, list(pool.map(partial(_aligned, archive), chunk))):
-                if frame is None:
-                    corrupt += 1
-                    continue
-                image, depth = frame
-                # Each frame's extremes are the sensor's limits, not measurements.
-                depth[
-                    (depth == depth.max()) | (depth == depth.min(initial=np.inf, where=depth > 0))
-                ] = 0
-                normals, found = (maps[halved] for maps in nyu.fit_normals(depth))
-                depth = depth[halved].astype(np.float16)
-                yield Sample(
-                    name, scene, split, image, depth, depth > 0, normals, found, camera=camera
-                )
+    for (name, _), frame in zip(pairs, in_threads(partial(_aligned, archive), pairs)):
+        if frame is None:
+            corrupt += 1
+            continue
+        image, depth = frame
+        # Each frame's extremes are the sensor's limits, not measurements.
+        nearest = depth.min(initial=np.inf, where=depth > 0)
+        depth[(depth == depth.max()) | (depth == nearest)] = 0
+        normals, found = (maps[halved] for maps in nyu.fit_normals(depth))
+        depth = depth[halved].astype(np.float16)
+        yield Sample(name, scene, split, image, depth, depth > 0, normals, found, camera=camera)
     if corrupt:
         tqdm.write(f"{clip}: skipped {corrupt} corrupt of {len(pairs)} frames")
 

@@ -19,6 +19,7 @@ from dnl_lib.data.store import Record, Store
 from dnl_lib.fingerprints import code_fingerprint, fingerprint
 from dnl_lib.inference.frames import predict_split
 from dnl_lib.models import Network
+from dnl_lib.threads import use_free_cores
 
 TRUNK_BATCH, PART = 4, 512
 
@@ -56,6 +57,7 @@ def with_features(split: Split, network: Network, views: int) -> Split:
                 stack([split.frame(index, spec.frame, set()) for index in batch]), device
             )
             seen = warp(images, [View.fixed(split.positions[i], view) for i in batch], spec.crop)
+            use_free_cores()
             with torch.no_grad(), devices.autocast(spec.precision):
                 features = trunk(seen["image"]).half().cpu().numpy()
             yield from (({}, {"features": one}) for one in features)

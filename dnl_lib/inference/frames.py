@@ -16,6 +16,7 @@ from dnl_lib.geometry.normals import difference_normals
 from dnl_lib.geometry.relative import normalise_depth
 from dnl_lib.inference.placement import Placed
 from dnl_lib.models import Network
+from dnl_lib.threads import use_free_cores
 
 BATCH = 8
 # The mean and deviation, in metres, that the poster's authors give to relative depth indoors.
@@ -30,6 +31,7 @@ def ready(network: Network) -> Network:
 
 def forward(network: Network, inputs: Maps) -> Maps:
     """The network's outputs on the CPU, all B×C×h×w."""
+    use_free_cores()
     with torch.no_grad(), devices.autocast(network.spec.precision):
         outputs = network(moved(inputs, devices.pick_device()))
     outputs = {task: value.float().cpu() for task, value in outputs.items()}

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from dnl_lib import ranks
 from dnl_lib.errors import DnlError
 from dnl_lib.models import Network
+from dnl_lib.threads import use_free_cores
 from dnl_lib.training.checkpoints import restore_checkpoint, save_checkpoint
 from dnl_lib.training.trainer import BatchSource, Trainer
 
@@ -52,6 +53,7 @@ def run_steps(trainer: Trainer, batches: BatchSource, watch: Watch, started: flo
     )
     for step, loss in enumerate(bar, first + 1):
         losses.append(loss)
+        use_free_cores()
         if step % interval and step < total and step not in validation_steps:
             continue
         point = {

@@ -29,12 +29,6 @@ def test_a_flip_mirrors_normals_and_the_principal_point():
     assert seen["normals"][0, :, 3, 3].tolist() == pytest.approx([-0.6, 0, 0.8])
 
 
-def test_pairs_pass_through_wherever_they_stand():
-    pairs = torch.ones(1, 7, 5)
-    seen = warp({"pairs": pairs} | flat_frame(), [View()], (6, 8))
-    assert seen["pairs"].equal(pairs) and (seen["depth"] == 4).all()
-
-
 def test_zooming_by_two_halves_depth():
     seen = warp(flat_frame(), [View(zoom=2)], (6, 8))
     assert (seen["depth"] == 2).all()

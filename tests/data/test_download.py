@@ -1,14 +1,15 @@
 import hashlib
 import shutil
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from dnl_lib import DnlError
-from dnl_lib.data.catalog import obtain
-from dnl_lib.data.download import Hashes, Remote, fetch
-from dnl_lib.project import describe_sources
+from dnl_lib.data.download import Remote, describe_origin, fetch
+from dnl_lib.datasets import kitti, snow
+from dnl_lib.files import remembered_sha256
 
 BODY = bytes(range(256)) * 1024
 SHA = hashlib.sha256(BODY).hexdigest()
@@ -81,15 +82,29 @@ def test_free_space_is_checked_first(server, tmp_path, monkeypatch):
 def test_a_file_already_there_is_used_and_said_to_be_unofficial(server, tmp_path):
     (path := tmp_path / "set.zip").write_bytes(b"mine")
     assert fetch(server.remote("good"), tmp_path).read_bytes() == b"mine" and not server.requests
-    hashes = Hashes(tmp_path / "hashes.json")
-    assert "differs" in describe_sources({path: SHA}, hashes)["origin"]
+    assert "differs" in origin(path, server.remote())
     path.write_bytes(BODY)
-    assert describe_sources({path: SHA}, hashes)["origin"] == "official files"
+    assert origin(path, server.remote()) == "official files"
+
+
+def origin(path, remote):
+    return describe_origin({path: remote}, remembered_sha256([path], path.with_name("hashes.json")))
+
+
+def test_without_a_checksum_a_file_is_official_by_its_size_or_if_we_fetched_it(server, tmp_path):
+    unsummed = replace(server.remote("good"), sha256=None)
+    path = fetch(unsummed, tmp_path)
+    assert origin(path, unsummed) == "official files"
+    (copy := tmp_path / "copy.zip").write_bytes(BODY)
+    assert origin(copy, unsummed) == "files with no official checksum"
+    assert origin(copy, replace(unsummed, size=len(BODY))) == "official files"
+    path.write_bytes(b"edited")
+    assert "differs" in origin(path, unsummed)
 
 
 def test_kitti_needs_consent_and_snow_needs_the_user(own_downloads):
     (own_downloads / "kitti/2011_09_26_drive_0001_sync.zip").unlink()
     with pytest.raises(DnlError, match=r"drive_0001_sync\.zip.*accept the terms"):
-        obtain("kitti", own_downloads / "kitti", generated=False)
+        kitti.obtain(own_downloads / "kitti")
     with pytest.raises(DnlError, match=r"SNOW_images\.tar\.gz.*nowhere"):
-        obtain("snow", own_downloads / "nowhere", generated=False)
+        snow.obtain(own_downloads / "nowhere")

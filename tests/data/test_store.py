@@ -1,12 +1,12 @@
 import errno
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from dnl_lib import DnlError
-from dnl_lib.data.store import Store, prepare
-from dnl_lib.files import locked
+from dnl_lib.data.store import Store
 
 
 class Source:
@@ -32,8 +32,8 @@ def values(store):
 
 def test_an_interrupted_store_resumes_part_by_part(tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        Store(tmp_path / "s", "a", Source(dies_in=1))
-    assert values(Store(tmp_path / "s", "a", source := Source())) == list(range(120))
+        Store(tmp_path / "s", Source(dies_in=1))
+    assert values(Store(tmp_path / "s", source := Source())) == list(range(120))
     assert source.read == [1, 2]
 
 
@@ -41,17 +41,10 @@ def test_an_interrupted_store_resumes_part_by_part(tmp_path):
     ("damaged", "again"), [("1.0.safetensors", [1]), ("2.json", [2]), ("store.json", [])]
 )
 def test_a_truncated_file_is_written_again(tmp_path, damaged, again):
-    Store(tmp_path / "s", "a", Source())
+    Store(tmp_path / "s", Source())
     (path := tmp_path / "s" / damaged).write_bytes(path.read_bytes()[:20])
-    assert values(Store(tmp_path / "s", "a", source := Source())) == list(range(120))
+    assert values(Store(tmp_path / "s", source := Source())) == list(range(120))
     assert source.read == again
-
-
-def test_only_a_new_fingerprint_starts_afresh(tmp_path):
-    source = Source()
-    for fingerprint in "aab":
-        Store(tmp_path / "s", fingerprint, source)
-    assert source.read == [0, 1, 2] * 2
 
 
 def test_a_full_disk_is_named_and_leaves_nothing_half_written(tmp_path, monkeypatch):
@@ -64,20 +57,22 @@ def test_a_full_disk_is_named_and_leaves_nothing_half_written(tmp_path, monkeypa
         pytest.raises(DnlError, match=r"0\.0\.safetensors: No space"),
     ):
         patch.setattr(Path, "write_bytes", full)
-        Store(tmp_path / "s", "a", Source())
+        Store(tmp_path / "s", Source())
     assert not list(tmp_path.rglob("*.partial"))
-    assert len(Store(tmp_path / "s", "a", Source())) == 120
+    assert len(Store(tmp_path / "s", Source())) == 120
 
 
-def test_two_writers_are_refused(tmp_path):
-    with locked(tmp_path / "s"), pytest.raises(DnlError, match="Another process"):
-        Store(tmp_path / "s", "a", Source())
+def test_a_second_writer_waits_and_finds_the_work_done(tmp_path):
+    source = Source()
+    with ThreadPoolExecutor(2) as pool:
+        stores = list(pool.map(lambda _: Store(tmp_path / "s", source), range(2)))
+    assert source.read == [0, 1, 2] and list(map(len, stores)) == [120, 120]
 
 
-def test_preparing_never_writes_to_the_downloads(checkout, downloads):
+def test_preparing_never_writes_to_the_downloads(dataset, downloads):
     def listing():
         return {path: path.stat().st_mtime_ns for path in [downloads, *downloads.rglob("*")]}
 
-    before, project = listing(), checkout(a={})
-    assert [len(prepare(project, name)) for name in ("nyu", "voc", "snow")] == [15, 12, 17]
+    before = listing()
+    assert [len(dataset(name).store) for name in ("nyu", "voc", "snow")] == [15, 12, 17]
     assert listing() == before

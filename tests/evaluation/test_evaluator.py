@@ -5,24 +5,25 @@ import torch.nn.functional as F
 from PIL import Image
 
 from dnl_lib import DnlError
-from dnl_lib.data import nyu
-from dnl_lib.evaluation import evaluator
-from dnl_lib.evaluation.inference import predict_windows, window_starts
+from dnl_lib.datasets import kitti, nyu
+from dnl_lib.evaluation import evaluator, protocols
 from dnl_lib.evaluation.normal_maps import read_normal_map
 from dnl_lib.evaluation.pairs import read_pair_file, superpixel_pairs
-from dnl_lib.evaluation.placement import Placed
-from dnl_lib.evaluation.scores import load_scores
+from dnl_lib.experiment.execution import evaluate, train
+from dnl_lib.experiment.scores import load_scores
 from dnl_lib.geometry.grid import Grid
+from dnl_lib.inference.frames import predict_windows, window_starts
+from dnl_lib.inference.placement import Placed
 from dnl_lib.models import Network
-from dnl_lib.pipeline import execute
-from dnl_lib.settings import Settings
+from dnl_lib.settings import Spec
 
-MEAN = {"network": "mean", "trunk": None, "crop": [48, 64]}
+MEAN = {"like": "mean"}
 
 
 def scored(project, name):
-    execute(project, name, "train", "evaluate")
-    return load_scores(project.scores_path(name))
+    train(project, project.run(name))
+    evaluate(project, project.run(name))
+    return load_scores(project.archive.published(name))
 
 
 def test_scale_3_lands_on_its_own_field_of_view():
@@ -56,7 +57,7 @@ def test_windows_cover_a_wide_image_in_place():
         def forward(self, inputs):
             return {"depth": inputs["image"][:, 0].float()}
 
-    echo = Echo(Settings(dataset="nyu", tasks=["depth"], scales=[2], frame=16, crop=(16, 16)))
+    echo = Echo(Spec(tasks=["depth"], frame=16, crop=(16, 16)), None)
     image = torch.randint(1, 255, (3, 16, 45), dtype=torch.uint8)
     assert torch.allclose(
         predict_windows(echo, {"image": image}).at("depth", (16, 45)), image[0].float(), atol=1e-2
@@ -85,25 +86,25 @@ def test_the_mean_baseline_scores_as_plain_numpy_says(checkout, downloads):
 def test_scores_do_not_depend_on_the_batch_size(checkout, monkeypatch):
     project = checkout(a={})
     eight = scored(project, "a")["scores"]["depth"]["rmse"]
-    monkeypatch.setattr("dnl_lib.evaluation.inference.BATCH", 1)
+    monkeypatch.setattr("dnl_lib.inference.frames.BATCH", 1)
     assert scored(project, "a")["scores"]["depth"]["rmse"] == pytest.approx(eight, rel=1e-4)
 
 
 def test_stale_weights_are_not_scored(checkout):
     scored(checkout(a={}), "a")
     with pytest.raises(DnlError, match="dnl train a"):
-        execute(checkout(a={"rate": 1e-4}), "a", "evaluate")
+        evaluate(project := checkout(a={"rate": 1e-4}), project.run("a"))
 
 
 def test_regrouped_classes_equal_mapped_predictions():
     confusion = np.zeros((40, 41))
     confusion[0, 7], confusion[0, 1] = 5, 2  # wall taken for door, which is wall too, and for floor
-    grouped = evaluator._regrouped(confusion, 13)["confusion"]
+    grouped = protocols.regrouped(confusion, nyu.ABOUT.label_lookup(13), 13)["confusion"]
     assert (grouped[11, 11], grouped[11, 4], grouped.sum()) == (5, 2, 7)
 
 
 def test_kitti_crops_are_eigens_and_gargs():
-    regions = evaluator._depth_regions("kitti", np.ones((375, 1242), bool))
+    regions = protocols.depth_regions(kitti.ABOUT, np.ones((375, 1242), bool))
     corners = [np.argwhere(mask)[[0, -1]].ravel().tolist() for mask in regions.values()]
     assert corners == [[124, 44, 341, 1196], [153, 44, 370, 1196]]
 
@@ -147,10 +148,47 @@ def test_the_authors_pair_file_replaces_our_pairs_but_not_the_threshold(checkout
     path.write_bytes(
         b"\xef\xbb\xbfheader\r\n" + b"a.png,dummy,2\r\n47,32,20,32, >\r\n1,1,1,1,=\r\n\r\n" * 3
     )
-    assert read_pair_file(path)[2].tolist() == [[46, 31, 19, 31, 1], [0, 0, 0, 0, 0]]
+    assert read_pair_file(path, [(48, 64)] * 3)[2].tolist() == [
+        [46, 31, 19, 31, 1],
+        [0, 0, 0, 0, 0],
+    ]
     run = MEAN | {"ordinal_scores": True}
     ours, theirs = (
         scored(checkout(p, a=run), "a") for p in ({}, {"pair_files": {"nyu": str(path)}})
     )
     assert theirs["scores"]["ordinal"]["wkdr"][0] == 0.5  # the floor is nearer, not farther
     assert theirs["threshold"] == ours["threshold"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["a.png,x,2", "1,1,2,2,>", "1,1,2,2,?"], "line 5: expected y, x"),
+        (["a.png,x,1", "1,1.5,2,2,>"], "line 4: expected y, x"),
+        (["a.png,x,1", "0,1,2,2,>"], "line 4: a point lies outside"),
+        (["a.png,x,two"], "line 3: expected `image"),
+        (["a.png,x,1", "1,1,2,2,>", "1,1,2,2,>"], "line 5: expected `image"),
+        (["a.png,x,2", "1,1,2,2,>"], "line 3: the file ends"),
+        (["a.png;x;1;;", "1;1;2;2;>", ";;;;"], "pairs for 1 images; the split has 2"),
+    ],
+)
+def test_a_bad_pair_file_is_named_with_its_line(tmp_path, lines, message):
+    (tmp_path / "pairs.csv").write_text("\n".join(["header", "", *lines]))
+    with pytest.raises(DnlError, match=rf"pairs\.csv.*{message}"):
+        read_pair_file(tmp_path / "pairs.csv", [(8, 8)] * 2)
+
+
+def test_the_threshold_balances_the_two_kinds_of_error(dataset):
+    """Level pairs have gaps 1, 2, 3 and 6, and ordered ones 4, three of 5 and four of 8.
+
+    From 3 to 5 the larger rate is a quarter; anywhere else it is more.
+    """
+
+    class Ramp(Network):
+        def forward(self, inputs):
+            return {"depth": torch.arange(64.0).expand(len(inputs["image"]), 48, 64)}
+
+    gaps = {0: [1, 2, 3, 6], 1: [4, 5, 5, 5, 8, 8, 8, 8]}
+    pairs = np.array([[0, gap, 0, 0, relation] for relation in gaps for gap in gaps[relation]])
+    ramp = Ramp(Spec(tasks=["depth"], frame=(48, 64), crop=(48, 64)), None)
+    assert 3 <= evaluator.choose_threshold(ramp, dataset().split("val"), [pairs]) < 5

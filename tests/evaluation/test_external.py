@@ -5,16 +5,18 @@ import pytest
 from PIL import Image
 
 from dnl_lib import DnlError
-from dnl_lib.data import nyu
-from dnl_lib.data.classes import label_lookup
-from dnl_lib.evaluation.external import score_folder
+from dnl_lib.datasets import downloads_root, nyu
+from dnl_lib.evaluation import external
+
+
+def score_folder(task, folder, *options, **named):
+    return external.score_folder(task, folder, downloads_root(folder), *options, **named)
 
 
 @pytest.fixture
 def save(downloads, tmp_path, monkeypatch):
     """Save a function of each test frame's truth as its prediction."""
     monkeypatch.setenv("DNL_DATA", str(downloads))
-    monkeypatch.setenv("HOME", str(tmp_path))
     (folder := tmp_path / "predictions").mkdir()
 
     def write(predict, suffix=".npy", shift=0):
@@ -50,7 +52,9 @@ def test_normals_of_another_size_and_axes(save):
 
 
 def test_labels_carry_published_numbers(save):
-    folder = save(lambda f: (label_lookup(13)[f.labels] + 1).repeat(3, 0).repeat(3, 1), ".png")
+    folder = save(
+        lambda f: (nyu.ABOUT.label_lookup(13)[f.labels] + 1).repeat(3, 0).repeat(3, 1), ".png"
+    )
     assert score_folder("labels", folder, 13)["mean_iou"] == 1
     with pytest.raises(DnlError, match="--classes"):
         score_folder("labels", folder)

@@ -1,13 +1,11 @@
 import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 from dnl_lib.geometry.camera import Camera
 from dnl_lib.geometry.clouds import Cloud
-from dnl_lib.geometry.viewer import SideBySide, open3d
+from dnl_lib.geometry.viewer import SideBySide, import_open3d, still
 
 
 def cloud_of(depth):
@@ -17,6 +15,13 @@ def cloud_of(depth):
 
 
 def test_open3d_reads_a_wall_back_in_metres(tmp_path):
+    try:
+        open3d = import_open3d()
+    except (ImportError, OSError):
+        if os.environ.get("CI"):
+            raise
+        pytest.skip("Open3D does not load here")
+    assert os.environ["OPEN3D_DISABLE_WEB_VISUALIZER"] == "true"
     cloud_of(np.full((4, 6), 5.0)).save(tmp_path / "wall.ply")
     read = open3d.io.read_point_cloud(str(tmp_path / "wall.ply"))
     assert np.asarray(read.points)[:, 2].tolist() == [5] * 24
@@ -40,13 +45,10 @@ def test_clouds_show_with_no_display_and_no_web_viewer(room):
     view = SideBySide(a=cloud, b=cloud)
     assert (np.asarray(view.picture()) < 250).mean() > 0.05
     assert len(view._repr_mimebundle_()["application/vnd.plotly.v1+json"]["data"]) == 2
-    assert os.environ["OPEN3D_DISABLE_WEB_VISUALIZER"] == "true"
 
 
-def test_the_core_imports_neither_dvc_jupyter_nor_open3d():
-    modules = ("jobs", "training.trainer", "evaluation.evaluator", "prediction.export")
-    code = f"import sys, {', '.join(f'dnl_lib.{m}' for m in modules)}; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    )
-    assert not {"dvc", "IPython", "open3d", "papermill"} & set(loaded.stdout.split())
+def test_a_still_shows_the_nearer_of_two_points():
+    towards = np.array([0, -np.sin(np.radians(15)), -np.cos(np.radians(15))])  # the viewer
+    pivot, colours = np.array([0, 0, 4.0]), np.array([[0, 0, 255], [255, 0, 0]], np.uint8)
+    picture = still(Cloud(np.array([pivot, pivot + towards]), colours, colours), pivot, (9, 9), 0)
+    assert picture[4, 4].tolist() == [255, 0, 0] and (picture[0] == 255).all()

@@ -6,6 +6,7 @@ from dnl_lib import DnlError, normals_from_depth
 from dnl_lib.data.scenes import render_room
 from dnl_lib.geometry.camera import Camera
 from dnl_lib.geometry.normals import difference_normals
+from dnl_lib.geometry.plane_fit import plain_normal
 from dnl_lib.geometry.projection import project
 from dnl_lib.metrics import angles
 
@@ -28,6 +29,9 @@ def test_exact_planes_give_the_documented_vectors(normal):
     depth = plane_depth(normal)[:, :100]
     fitted, found = normals_from_depth(depth, CAMERA)
     differenced = difference_normals(torch.tensor(depth)[None], torch.tensor([CAMERA]).double())
+    assert np.allclose(
+        plain_normal(CAMERA.rays(depth.shape) * depth[..., None], 20, 50), normal, atol=1e-4
+    )
     assert found.all()
     assert np.abs(fitted - normal).max() < 2e-3
     assert np.abs(differenced[0].permute(1, 2, 0).numpy() - normal).max() < 1e-4
@@ -38,17 +42,9 @@ def test_fit_is_within_a_fifth_of_a_degree_of_the_uncentred_float64_original(noi
     rng, room = np.random.default_rng(0), render_room(2, (480, 640))
     depth = (room.depth * rng.normal(1, noise, room.depth.shape)).astype(np.float32)
     points = room.camera.rays(depth.shape).astype(float) * depth[..., None]
-    normals, offsets, errors = (
-        normals_from_depth(depth, room.camera)[0],
-        np.array([-9, -6, -3, -1, 0, 1, 3, 6, 9]),
-        [],
-    )
-    for y, x in rng.integers(9, [470, 630], (1500, 2)):
-        window = points[y + offsets][:, x + offsets].reshape(-1, 3)
-        window = window[abs(window[:, 2] - depth[y, x]) < 0.05 * depth[y, x]]
-        rows = np.c_[window, np.ones(len(window))]
-        plane = np.linalg.eigh(rows.T @ rows)[1][:3, 0]
-        errors.append(angles(plane * -np.sign(plane @ points[y, x]), normals[y, x]))
+    normals = normals_from_depth(depth, room.camera)[0]
+    pixels = rng.integers(9, [470, 630], (1500, 2))
+    errors = [angles(plain_normal(points, y, x), normals[y, x]) for y, x in pixels]
     assert np.mean(errors) < 0.2
 
 

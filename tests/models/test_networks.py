@@ -3,10 +3,20 @@ import torch
 import torch.nn.functional as F
 
 from dnl_lib import DnlError
-from dnl_lib.bench.networks import full_size
-from dnl_lib.models import build, trunks
+from dnl_lib.bench.networks import KINDS
+from dnl_lib.datasets import about
+from dnl_lib.experiment.project import Project
+from dnl_lib.models import trunks
+from dnl_lib.models.building import build
 from dnl_lib.models.multiscale import tent_upsample
-from dnl_lib.project import Project
+from dnl_lib.models.trunks import dinov2, vgg
+from dnl_lib.training.recipe import read_recipe
+
+
+def full_size(kind, **changes):
+    name, keys = KINDS[kind]
+    recipe = read_recipe(name, {"tasks": ["depth", "normals"]} | keys | changes, about("nyu"), None)
+    return name, recipe.spec, recipe.own
 
 
 def count(module):
@@ -15,7 +25,7 @@ def count(module):
 
 def on_paper(settings):
     with torch.device("meta"):
-        return build(settings)
+        return build(*settings)
 
 
 @pytest.mark.parametrize(
@@ -24,7 +34,7 @@ def on_paper(settings):
 )
 def test_sizes_are_those_of_figure_1(kind, features, authors_total):
     network = on_paper(full_size(kind))
-    assert network.trunk.output_shape((228, 304)) == features
+    assert network.scale1.full1.in_features == torch.Size(features).numel()
     assert network.scale1.shape == (64, 14, 19) and network.grid((228, 304)) == (55, 74, 4, 5, 5)
     assert count(network) == authors_total - 431_876  # the authors' count, less their scale 3
     assert on_paper(full_size(kind, scales=(1, 2, 3))).grid((228, 304)) == (109, 147, 2, 5, 5)
@@ -43,7 +53,7 @@ def test_tent_filter_equals_the_authors_transposed_convolution():
 
 
 def test_a_cell_sits_at_the_centre_of_its_receptive_field():
-    network = build(full_size("VGG", scales=(2,), trunk=None, optimizer="adamw"))
+    network = build(*full_size("VGG", scales=(2,), trunk=None, optimizer="adamw"))
     image = (255 * torch.rand(4, 3, 228, 304)).requires_grad_()
     network({"image": image})["depth"][:, 20, 30].sum().backward()
     rows, columns = image.grad.abs().sum((0, 1)).nonzero().T
@@ -51,7 +61,7 @@ def test_a_cell_sits_at_the_centre_of_its_receptive_field():
 
 
 def test_a_scale_3_crop_matches_the_whole_image_away_from_its_edges():
-    network = build(full_size("VGG", scales=(2, 3), trunk=None, width=0.125, optimizer="adamw"))
+    network = build(*full_size("VGG", scales=(2, 3), trunk=None, width=0.125, optimizer="adamw"))
     inputs = {"image": 255 * torch.rand(1, 3, 228, 304)}
     whole, crop = network(inputs)["depth"], network(inputs, (21, 40))["depth"]
     assert crop.shape == (1, 55, 74)
@@ -60,10 +70,10 @@ def test_a_scale_3_crop_matches_the_whole_image_away_from_its_edges():
 
 def test_every_run_of_the_paper_profile_builds_at_full_size(root):
     for run in Project("paper", root).runs.values():
-        settings = run.settings.model_copy(update={"pretrained": False})
-        if settings.network != "mean":
-            network = on_paper(settings)
-            assert count(network) > 200_000 and network.grid(settings.crop).rows >= 55
+        name, spec, own = run.recipe.network, run.recipe.spec, run.recipe.own
+        if name != "mean":
+            network = on_paper((name, spec, own.model_copy(update={"pretrained": False})))
+            assert count(network) > 200_000 and network.grid(spec.crop).rows >= 55
 
 
 def test_alexnet_loads_a_file_with_torchvisions_keys(tmp_path, monkeypatch):
@@ -87,7 +97,7 @@ def test_alexnet_loads_a_file_with_torchvisions_keys(tmp_path, monkeypatch):
 
 
 def test_weights_that_cannot_be_had_are_an_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(trunks, "weights_file", lambda *_: tmp_path / "absent.safetensors")
+    monkeypatch.setattr(vgg, "hub_file", lambda *_: tmp_path / "absent.safetensors")
     with pytest.raises(DnlError, match="pretrained vgg trunk"):
         trunks.build_trunk("vgg", 1, pretrained=True)
 
@@ -100,7 +110,8 @@ def test_dinov2_agrees_with_transformers(tmp_path, monkeypatch):
         Dinov2Config(hidden_size=128, num_attention_heads=2, image_size=518, layerscale_value=0.7)
     )
     theirs.eval().save_pretrained(tmp_path)
-    monkeypatch.setattr(trunks, "weights_file", lambda *_: tmp_path / "model.safetensors")
+    monkeypatch.setitem(dinov2.WEIGHTS, 1 / 3, ())
+    monkeypatch.setattr(dinov2, "hub_file", lambda *_: tmp_path / "model.safetensors")
     ours, image = (
         trunks.build_trunk("dinov2", 1 / 3, pretrained=True),
         255 * torch.rand(1, 3, 42, 70),

@@ -8,33 +8,18 @@ from PIL import Image
 
 import dnl_lib
 from dnl_lib import DnlError
+from dnl_lib.api import find_model
 from dnl_lib.data.archives import tar_members
 from dnl_lib.data.scenes import render_room
-from dnl_lib.geometry.grid import Grid
+from dnl_lib.experiment.execution import train
 from dnl_lib.metrics import angles
 from dnl_lib.models import Network
 from dnl_lib.prediction import predictor
 from dnl_lib.prediction.export import export_all, output_stems
 from dnl_lib.prediction.submission import write_submission
-from dnl_lib.settings import Settings
-from dnl_lib.training.trainer import train
+from dnl_lib.settings import Spec
 
-MODERN = {
-    "network": "modern",
-    "trunk": "dinov2",
-    "tasks": ["depth", "normals", "labels"],
-    "classes": 40,
-    "frame": [42, 56],
-    "crop": [42, 56],
-}
-ORDINAL = {
-    "network": "hourglass",
-    "trunk": None,
-    "tasks": ["depth"],
-    "crop": [48, 64],
-    "views": 1,
-    "depth_loss": "ordinal",
-}
+MODERN, ORDINAL = {"like": "modern"}, {"like": "ordinal"}
 
 
 def trained(checkout, settings):
@@ -52,23 +37,18 @@ def test_any_shape_of_photo_gives_maps_of_its_size(checkout, settings):
         assert prediction.relative == (settings is ORDINAL)
 
 
-@pytest.mark.parametrize("network", ["modern", "hourglass"])
+@pytest.mark.parametrize("multiple", [14, 0])
 @pytest.mark.parametrize("shape", [(400, 150), (130, 900)])
-def test_shapes_are_neither_squashed_nor_shifted(network, shape):
+def test_shapes_are_neither_squashed_nor_shifted(multiple, shape):
     class Echo(Network):
-        def grid(self, size):
-            return Grid(*size)
+        any_multiple_of = multiple
 
         def forward(self, inputs):
             self.white = (inputs["image"][0, 0] > 127).nonzero().float()
             return {"depth": inputs["image"][:, 0].float()}
 
     size = (224, 336)
-    echo = Echo(
-        Settings(
-            dataset="nyu", tasks=["depth"], network=network, trunk="dinov2", frame=size, crop=size
-        )
-    )
+    echo = Echo(Spec(tasks=["depth"], frame=size, crop=size), None)
     image = np.zeros((*shape, 3), np.uint8)
     image[30:110, 50:130] = 255
     depth = predictor._place(echo, image).at("depth", shape).numpy()
@@ -99,10 +79,10 @@ def test_the_command_writes_every_output_and_survives_a_bad_file(checkout, room,
 def test_only_limits_outputs_and_relative_depth_is_marked(checkout, room, tmp_path):
     trained(checkout, ORDINAL)
     Image.fromarray(room.image).save(photo := tmp_path / "a.png")
-    assert export_all([photo], tmp_path / "out", "depth", "photo", run="a", profile=None) == 0
+    assert export_all(find_model("a"), [photo], tmp_path / "out", "depth", "photo") == 0
     assert {path.name for path in (tmp_path / "out").glob("*/*")} == {"a.npy", "RELATIVE.txt"}
     with pytest.raises(DnlError, match="gives no labels"):
-        export_all([photo], tmp_path / "out", "labels", "photo", run="a", profile=None)
+        export_all(find_model("a"), [photo], tmp_path / "out", "labels", "photo")
 
 
 def test_a_later_call_never_replaces_the_results_of_another_photo(checkout, room, tmp_path):
@@ -110,7 +90,7 @@ def test_a_later_call_never_replaces_the_results_of_another_photo(checkout, room
     for folder, image in {"x": room.image, "y": room.image[:60], "x/../x": room.image}.items():
         (tmp_path / folder).mkdir(exist_ok=True)
         Image.fromarray(image).save(photo := tmp_path / folder / "a.png")
-        export_all([photo], tmp_path / "out", "depth", "photo", run="a", profile=None)
+        export_all(find_model("a"), [photo], tmp_path / "out", "depth", "photo")
     assert sorted(len(np.load(path)) for path in (tmp_path / "out/depth").iterdir()) == [60, 120]
 
 
@@ -141,7 +121,7 @@ def test_a_voc_submission_holds_indexed_masks_at_image_size(checkout, room, tmp_
         (tmp_path / folder).mkdir(parents=True)
     Image.fromarray(room.image).save(tmp_path / "JPEGImages/2008_000006.jpg")
     (tmp_path / "ImageSets/Segmentation/test.txt").write_bytes(b"2008_000006 \r\n")
-    write_submission(predictor.load(path), tmp_path, tmp_path / "out.tgz", 2012)
+    write_submission(find_model(path), tmp_path, tmp_path / "out.tgz", 2012)
     [(name, data)] = tar_members(tmp_path / "out.tgz")
     assert str(name) == "results/VOC2012/Segmentation/comp6_test_cls/2008_000006.png"
     mask = Image.open(BytesIO(data))

@@ -1,207 +1,179 @@
-import os
-import shutil
-import signal
-import subprocess
-import sys
-import time
-
 import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
 
-from dnl_lib import DnlError
+import dnl_lib
+from dnl_lib import DnlError, devices
 from dnl_lib.bench.checks import check_device
 from dnl_lib.bench.everyday import room
-from dnl_lib.bench.networks import batch_for, frames_for
-from dnl_lib.data import demo
-from dnl_lib.data.frames import stack
-from dnl_lib.evaluation.inference import predict_split
-from dnl_lib.evaluation.scores import load_statistics
-from dnl_lib.geometry.grid import Grid
-from dnl_lib.models import build
-from dnl_lib.pipeline import execute
-from dnl_lib.project import Project
-from dnl_lib.training import checkpoints, devices
-from dnl_lib.training.batches import Batches
-from dnl_lib.training.caches import Split
-from dnl_lib.training.optimizers import build_optimizer, rate_at
-from dnl_lib.training.trainer import Trainer, train
+from dnl_lib.data.augment import View
+from dnl_lib.data.dataset import examples_of
+from dnl_lib.data.frames import moved
+from dnl_lib.data.views import Viewer
+from dnl_lib.datasets import about
+from dnl_lib.experiment.execution import train
+from dnl_lib.experiment.project import Project
+from dnl_lib.losses.total import TotalLoss
+from dnl_lib.models.building import build
+from dnl_lib.training.checkpoints import restore_checkpoint, save_checkpoint
+from dnl_lib.training.fitting import class_weights
+from dnl_lib.training.recipe import read_recipe
+from dnl_lib.training.trainer import Trainer
 
-HOURGLASS = {
-    "network": "hourglass",
-    "trunk": None,
-    "tasks": ["depth"],
-    "crop": [48, 64],
-    "views": 1,
-    "depth_loss": "ordinal",
+POSTER = {
+    "like": "ordinal",
     "normals_loss": "depth_based",
     "optimizer": "rmsprop",
     "one_loss_per_image": True,
 }
+KINDS = "geometry_vgg_12 geometry_alexnet labels40_alexnet_12 labels13_2 labels4_1 voc_vgg"
+KINDS += " nyu_d_n_dl kitti_d_n_al nyu_direct modern"
 on_cpu = pytest.mark.skipif(devices.pick_device().type != "cpu", reason="bit-exact only on a CPU")
-
-
-def weights(project, name):
-    return load_file(train(project, project.run(name)))
 
 
 def assert_close(first, second, tolerance=0.0):
     torch.testing.assert_close(first, second, rtol=0, atol=tolerance)
 
 
+def paper_run(root, name, **changes):
+    """A run of the `paper` profile with some keys changed: its trainer, and its viewer."""
+    run = Project("paper", root).runs[name]
+    keys = {key: value for key, value in run.recipe.keys().items() if key != "network"}
+    keys |= {key: value for key, value in changes.items() if key in keys}
+    recipe = read_recipe(run.recipe.network, keys, about(run.data.dataset), run.data.classes)
+    network, loss = (
+        build(recipe.network, recipe.spec, recipe.own),
+        TotalLoss(recipe.losses, recipe.spec.tasks),
+    )
+    viewer = Viewer(recipe.spec, network.grid(recipe.spec.crop), loss.truth_keys(), recipe.sampling)
+    return Trainer(network, loss, recipe.schedule), viewer
+
+
 @on_cpu
 @pytest.mark.parametrize(
-    "kind", [{}, {"optimizer": "sgd", "rate": 0.1}, {"frozen": True, "views": 3}, HOURGLASS]
+    "kind", [{}, {"optimizer": "sgd", "rate": 0.1}, {"frozen": True, "views": 3}, POSTER]
 )
 def test_a_run_stopped_at_every_step_ends_with_the_same_weights(checkout, kind):
-    project, stops = checkout(unbroken=kind, broken=kind), 0
-    while not project.model_path(project.run("broken")).exists():
+    project, stops = checkout(a=kind), 0
+    run = project.run("a")
+    unbroken, curve = (
+        load_file(path := train(project, run)),
+        path.with_name("curve.csv").read_text(),
+    )
+    project.archive.set_aside("a", project.identity(run))
+    while not path.exists():
         try:
-            train(project, project.run("broken"), deadline=0)
+            train(project, run, deadline=0)
         except TimeoutError:
             stops += 1
-    assert stops == 5
-    assert_close(weights(project, "broken"), weights(project, "unbroken"))
+    assert stops == 5 and path.with_name("curve.csv").read_text() == curve
+    assert_close(load_file(path), unbroken)
 
 
-@pytest.mark.parametrize("change", ["rate", "data", "code"])
-def test_a_change_starts_afresh(checkout, own_downloads, monkeypatch, change):
-    monkeypatch.setenv("DNL_DATA", str(own_downloads))
-    project = checkout(a={})
-    for _ in range(2):
-        with pytest.raises(TimeoutError):
-            train(project, project.run("a"), deadline=0)
-    if change == "data":
-        demo.write_nyu(own_downloads / "nyu", 10, (48, 64))
-    if change == "code":
-        monkeypatch.setattr("dnl_lib.project.training_code", lambda _: "edited")
-    project = checkout(a={"rate": 1e-5} if change == "rate" else {})
-    with pytest.raises(TimeoutError, match="step 1,"):
-        train(project, project.run("a"), deadline=0)
+def test_a_resumed_run_lets_go_of_its_checkpoint(dataset, tiny, tmp_path):
+    recipe = read_recipe("multiscale", tiny(), about("nyu"), None)
+    network = build("multiscale", recipe.spec, recipe.own)
+    optimizer = recipe.schedule.build_optimizer(network)
+    network({"image": torch.rand(1, 3, 44, 60)})["depth"].sum().backward()
+    optimizer.step()
+    save_checkpoint(path := tmp_path / "held.safetensors", network, optimizer)
+    restore_checkpoint(path, network, fresh := recipe.schedule.build_optimizer(network))
+    assert_close(fresh.state_dict()["state"], optimizer.state_dict()["state"])
+    if psutil.LINUX:
+        assert str(path) not in [mapped.path for mapped in psutil.Process().memory_maps()]
 
 
 def test_nan_stops_training_and_saves_nothing(checkout):
-    project = checkout(a={"optimizer": "sgd", "rate": 1e12})
+    project = checkout(a={"optimizer": "sgd", "rate": 1e12, "validations": 0})
     with pytest.raises(DnlError, match=r"a, by step \d.*NaN"):
         train(project, project.run("a"))
-    assert not list(project.data.glob("runs/a/*.safetensors"))
+    assert not list(project.data.glob("[rk]*/*/*.safetensors"))
 
 
-def test_a_truncated_or_later_checkpoint_is_named_and_kept(checkout, monkeypatch):
-    project = checkout(a={})
-    path = train(project, project.run("a"))
-    assert checkpoints.read_header(path)["format"] == 1
-    with monkeypatch.context() as patch, pytest.raises(DnlError, match="later version"):
-        patch.setattr(checkpoints, "FORMAT", 0)
-        checkpoints.load_model(path)
-    path.write_bytes(half := path.read_bytes()[:5000])
-    with pytest.raises(DnlError, match=r"(?s)model\.safetensors.*delete it"):
-        train(project, project.run("a"))
-    assert path.read_bytes() == half
+def test_the_second_phase_trains_scale_3_alone(dataset, tiny):
+    first = dnl_lib.fit("multiscale", dataset(), **tiny())
+    second = dnl_lib.fit(None, dataset(), start=first, scales=[1, 2, 3], steps=3)
+    assert_close({key: second.state_dict()[key] for key in first.state_dict()}, first.state_dict())
+    fresh = build("multiscale", second.spec, second.settings)
+    assert not second.scale3.entry[0].weight.cpu().equal(fresh.scale3.entry[0].weight)
 
 
-def test_the_second_phase_trains_scale_3_alone(checkout):
-    project = checkout(a={}, b={"after": "a", "scales": [1, 2, 3]})
-    second, first = weights(project, "b"), weights(project, "a")
-    assert_close({key: second[key] for key in first}, first)
-    key = "scale3.entry.0.weight"
-    assert not second[key].equal(build(project.run("b").settings).state_dict()[key])
+def test_accumulation_gives_the_same_update(dataset, tiny):
+    same = tiny(dropout=0, optimizer="sgd", rate=0.1)
+    whole, pieces = (dnl_lib.fit("multiscale", dataset(), accumulate=n, **same) for n in (1, 2))
+    assert_close(whole.state_dict(), pieces.state_dict(), 1e-6)
 
 
-def test_a_run_cannot_start_from_another_network(checkout):
-    project = checkout(a={}, b={"after": "a", "tasks": ["depth"]})
-    with pytest.raises(DnlError, match="a as the start of b"):
-        train(project, project.run("b"))
+def test_the_optimiser_gets_each_steps_own_rate(root):
+    trainer, viewer = paper_run(
+        root, "labels13_rgb_2", frame=(48, 64), crop=(44, 60), batch=1, steps=10
+    )
+    frame = room(0, (48, 64))
+    batch = viewer.look(
+        [moved(frame | {"labels": frame["labels"] % 13}, devices.pick_device())], [View()], []
+    )
+    rates = []
+    trainer.optimizer.register_step_pre_hook(
+        lambda o, *_: rates.append(max(g["lr"] for g in o.param_groups))
+    )
+    list(trainer.steps(lambda *_: batch, start=5))
+    assert rates == pytest.approx([0.01, 0.01, 0.01, 0.001, 0.001])
 
 
-def test_accumulation_gives_the_same_update(checkout):
-    same = {"dropout": 0, "optimizer": "sgd", "rate": 0.1}
-    project = checkout(whole=same, pieces=same | {"accumulate": 2})
-    assert_close(weights(project, "whole"), weights(project, "pieces"), 1e-6)
+@pytest.mark.parametrize("balance", [1, 0.5])
+def test_class_weights_come_from_the_runs_own_classes(dataset, tiny, balance):
+    split = dataset(classes=4).split("train")
+    recipe = read_recipe("multiscale", tiny(tasks=["labels"], balance=balance), about("nyu"), 4)
+    maps = [split[index]["labels"] for index in range(len(split))]
+    frequencies = torch.tensor(
+        [
+            sum((m == c).sum() for m in maps) / sum(m.numel() for m in maps if (m == c).any())
+            for c in range(4)
+        ]
+    )
+    expected = (frequencies.quantile(0.5) / frequencies) ** balance
+    assert_close(class_weights(recipe, examples_of(split)).cpu(), expected, 1e-4)
 
 
-def test_cached_features_are_the_trunks_own_and_are_shared(checkout):
-    frozen = {"frozen": True, "views": 3}
-    project = checkout(a=frozen, b=frozen | {"seed": 1, "scales": [1]})
-    network = build(project.run("a").settings)
-    [(inputs, _)] = next(Batches(project, project.run("a"), Grid(9, 13, 4, 5, 5)).steps(0))
-    assert_close(network.trunk(inputs["image"].cpu()), inputs["features"].cpu(), 0.03)
-    caches = set((project.data / "caches").iterdir())
-    weights(project, "b")
-    assert set((project.data / "caches").iterdir()) == caches
+def test_reweighting_reaches_the_loss(dataset, tiny):
+    def rare_share(balance):
+        keys = tiny(tasks=["labels"], scales=[2], steps=80, rate=1e-2, balance=balance)
+        model = dnl_lib.fit("multiscale", dataset(classes=4), **keys)
+        return (
+            dnl_lib.evaluate(model, dataset(classes=4), "train")
+            .statistics["labels4"]["confusion"][..., 3]
+            .sum()
+        )
 
-
-def test_predicted_inputs_are_the_earlier_runs_outputs(checkout):
-    labeller = {"after": "a", "recipes": ["tiny"], "tasks": ["labels"], "classes": 4}
-    project = checkout(a={}, b=labeller | {"inputs": "predicted"})
-    source = checkpoints.load_model(train(project, project.run("a")))
-    [(_, placed)] = predict_split(source, Split(project, project.run("a"), "test"), [1])
-    given = Split(project, project.run("b"), "test").frame(1, {"depth", "normals"})
-    assert_close(given["depth"], placed.at("depth", (48, 64)), 0.01)
+    assert rare_share(1) > 2 * rare_share(0)
 
 
 @pytest.mark.trunk("vgg")
 def test_the_papers_sgd_recipe_overfits_eight_frames(root):
-    small = {"frame": (60, 80), "crop": (60, 80), "batch": 8, "frozen": True}
-    settings = Project("paper", root).runs["geometry_vgg_12"].settings.model_copy(update=small)
-    learner, rooms = Trainer(build(settings)), stack([room(seed, (60, 80)) for seed in range(8)])
-    batch = batch_for(learner.network, {k: v.to(devices.pick_device()) for k, v in rooms.items()})
-    batch.inputs["features"] = learner.network.trunk(batch.inputs["image"])
+    trainer, viewer = paper_run(
+        root, "geometry_vgg_12", frame=(60, 80), crop=(60, 80), batch=8, frozen=True
+    )
+    frames = [moved(room(seed, (60, 80)), devices.pick_device()) for seed in range(8)]
+    inputs, truth = batch = viewer.look(frames, [View()] * 8, [])
+    inputs["features"] = trainer.network.trunk(inputs["image"])
 
     def error():
-        depth = learner.network.eval()(batch.inputs)["depth"]
-        learner.network.train()
-        return (depth / batch.truth["depth"] - 1).abs()[batch.truth["depth_mask"]].mean()
+        return (trainer.network.eval()(inputs)["depth"] / truth["depth"] - 1).abs().mean()
 
     before = error()
-    for step in range(200):
-        learner.step(step, [batch])
+    assert len(list(zip(range(200), trainer.steps(lambda *_: batch)))) == 200
     assert error() < before / 3
 
 
-def test_validation_and_test_frames_stay_out_of_training(checkout):
-    project = checkout(
-        {"datasets": {"nyu": True, "nyu_raw": True}},
-        final={"raw_per_scene": 3},
-        tuning={"score_on": "val"},
-    )
-    final, tuning = (Batches(project, run, Grid(9, 13)).examples for run in project.runs.values())
-    assert {e.split.name for e in final} == {"train", "val"} and {e.split.name for e in tuning} == {
-        "train"
-    }
-    raw = [e.split.rows[e.position]["scene"] for e in final if e.split.dataset == "nyu_raw"]
-    assert sorted(raw) == sorted(["room_0001", "room_0002", "room_0004"] * 3)
-
-
-def test_data_too_large_for_memory_trains_the_same(checkout, monkeypatch):
-    project = checkout(resident={}, streamed={})
-    resident = weights(project, "resident")
-    monkeypatch.setattr("dnl_lib.training.batches.HOST_BUDGET", 0)
-    assert_close(
-        weights(project, "streamed"), resident, 1e-3 * (devices.pick_device().type != "cpu")
-    )
-
-
 def test_the_papers_rates_and_schedule(root):
-    runs = Project("paper", root).runs
     for name, full1, full2 in [("geometry_vgg_12", 0.1, 0.1), ("labels40_vgg_12", 1, 0.01)]:
-        settings = runs[name].settings.model_copy(update={"pretrained": False, "hidden": 4})
-        network = build(settings)
-        rates = {
-            id(p): g["multiplier"]
-            for g in build_optimizer(network).param_groups
-            for p in g["params"]
-        }
+        trainer, _ = paper_run(root, name, pretrained=False, hidden=4)
+        network, groups = trainer.network, trainer.optimizer.param_groups
+        rates = {id(p): group["initial_lr"] for group in groups for p in group["params"]}
         stack = next(iter(network.scale2.stacks.values()))
-        layers = [
-            network.trunk.features[0],
-            network.scale1.full1,
-            network.scale1.full2,
-            network.scale2.entry[0],
-            stack[0],
-            stack.output,
-        ]
+        layers = [network.trunk.features[0], network.scale1.full1, network.scale1.full2]
+        layers += [network.scale2.entry[0], stack[0], stack.output]
         assert [rates[id(layer.weight)] for layer in layers] == [
             0.001,
             full1,
@@ -210,77 +182,33 @@ def test_the_papers_rates_and_schedule(root):
             0.01,
             0.001,
         ]
-        assert [rate_at(settings, step) for step in (1_999_999, 2_000_000)] == [1, 0.1]
+        assert [trainer.schedule.rate_at(step) for step in (1_999_999, 2_000_000)] == [1, 0.1]
 
 
 @pytest.mark.parametrize(
     "name",
-    [
-        "geometry_vgg_12",
-        "geometry_alexnet",
-        "labels40_alexnet_12",
-        "labels13_2",
-        "labels4_1",
-        "voc_vgg",
-        "nyu_d_n_dl",
-        "kitti_d_n_al",
-        "nyu_direct",
-        "modern",
-    ],
+    KINDS.split(),
 )
 def test_each_kind_of_paper_run_steps_at_full_size(root, name):
-    settings = (
-        Project("paper", root)
-        .runs[name]
-        .settings.model_copy(update={"pretrained": False, "batch": 1})
-    )
-    learner = Trainer(build(settings))
-    frame = settings.frame if isinstance(settings.frame, tuple) else settings.crop
-    frames = frames_for(settings.model_copy(update={"frame": frame}))
-    frames = {
-        k: v.to(devices.pick_device())
-        for k, v in (frames | {"labels": frames["labels"] % 4}).items()
-    }
-    batch = batch_for(learner.network, frames)
-    crop = ..., slice(settings.crop[0]), slice(settings.crop[1])
-    batch.inputs.update(depth=frames["depth"][crop], normals=frames["normals"][crop].float())
-    last = [p for p in learner.network.parameters() if p.requires_grad][-1]
+    trainer, viewer = paper_run(root, name, pretrained=False, batch=1, steps=2)
+    frame = room(0, viewer.spec.frame if isinstance(viewer.spec.frame, tuple) else viewer.spec.crop)
+    batch = viewer.look([frame | {"labels": frame["labels"] % 4}], [View()], [[0]])
+    batch = type(batch)(*(moved(maps, devices.pick_device()) for maps in batch))
+    last = [p for p in trainer.network.parameters() if p.requires_grad][-1]
     before = last.detach().clone()
-    assert all(learner.step(number, [batch]).isfinite() for number in range(2))
+    assert [loss.isfinite() for loss in trainer.steps(lambda *_: batch)] == [True, True]
     assert not last.equal(before)
 
 
-def test_this_device_agrees_with_float32():
-    assert check_device().count("\n") == 6
-
-
-@on_cpu
-def test_two_processes_equal_one_even_after_one_is_killed(checkout):
-    run = {"dropout": 0, "optimizer": "sgd", "rate": 0.02, "steps": 60}
-    project = checkout(a=run)
-    execute(project, "a", "train", "evaluate")
-    alone, (statistics, scenes) = weights(project, "a"), load_statistics(project.scores_path("a"))
-    shutil.rmtree(project.data / "runs")
-
-    eager = "from dnl_lib.training import trainer; trainer.CHECKPOINT_SECONDS = 0\n"
-    (project.root / "eager.py").write_text(eager + "from dnl_lib.cli import main; main()")
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-    ]
-    job = subprocess.Popen([*launch, "--nproc-per-node=2", "eager.py", "train", "a"])
-    resume = project.model_path(project.run("a")).with_name("resume.safetensors")
-    while not resume.exists() and job.poll() is None:
-        time.sleep(0.005)
-    os.kill(psutil.Process(job.pid).children()[-1].pid, signal.SIGKILL)
-    assert job.wait() != 0 and 0 < checkpoints.read_header(resume)["step"] < 60
-
-    execute(project := checkout({"processes": 2}, a=run), "a", "train", "evaluate")
-    assert "2 × " in checkpoints.read_header(project.model_path(project.run("a")))["hardware"]
-    assert_close(weights(project, "a"), alone, 1e-4)
-    shared, shared_scenes = load_statistics(project.scores_path("a"))
-    assert shared_scenes == scenes and len(scenes) == 3
-    assert shared["depth"]["abs_rel"] == pytest.approx(statistics["depth"]["abs_rel"], rel=1e-3)
+def test_this_device_agrees_with_bfloat16(monkeypatch):
+    """Forced, so that a CPU without it does not compare float32 with itself."""
+    if devices.pick_device().type == "mps":
+        pytest.skip("MPS computes in float32")
+    monkeypatch.setattr(
+        devices, "compute_dtype", lambda p="auto": torch.bfloat16 if p == "auto" else torch.float32
+    )
+    rows = [line.split("|")[2:4] for line in check_device().splitlines()[2:]]
+    assert len(rows) == 4 and any(exact != fast for exact, fast in rows)
+    monkeypatch.setattr("dnl_lib.bench.checks.TOLERANCE", 1e-9)
+    with pytest.raises(DnlError, match="in float32"):
+        check_device()

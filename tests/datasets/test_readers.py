@@ -1,3 +1,4 @@
+import re
 from zipfile import ZipFile
 
 import h5py
@@ -5,12 +6,11 @@ import numpy as np
 import pytest
 
 from dnl_lib import DnlError
-from dnl_lib.data import demo, kitti, nyu, nyu_raw, siftflow, snow, voc
+from dnl_lib.data import writers
 from dnl_lib.data.archives import tar_members, write_tar
-from dnl_lib.data.catalog import class_names
-from dnl_lib.data.classes import label_lookup
 from dnl_lib.data.sample import import_labels
 from dnl_lib.data.scenes import render_room
+from dnl_lib.datasets import kitti, nyu, nyu_raw, siftflow, snow, voc
 from dnl_lib.geometry.camera import Camera
 from dnl_lib.metrics import angles
 
@@ -33,7 +33,7 @@ def rewrite(path, change):
     if path.suffix == ".zip":
         with ZipFile(path) as archive:
             files = {name: archive.read(name) for name in archive.namelist()}
-        demo.write_zip(path, change(files))
+        writers.write_zip(path, change(files))
     else:
         write_tar(path, change({str(name): data for name, data in tar_members(path)}).items())
 
@@ -103,8 +103,11 @@ def test_published_numbers_shift_exactly_once():
     ],
 )
 def test_coarser_class_sets(name, of_13, of_4):
-    label = class_names(40).index(name)
-    assert [class_names(n)[label_lookup(n)[label]] for n in (13, 4)] == [of_13, of_4]
+    label = nyu.ABOUT.class_names(40).index(name)
+    assert [nyu.ABOUT.class_names(n)[nyu.ABOUT.label_lookup(n)[label]] for n in (13, 4)] == [
+        of_13,
+        of_4,
+    ]
 
 
 def test_siftflow_with_a_wrapping_folder_and_a_windows_list(downloads, own_downloads):
@@ -124,7 +127,7 @@ def test_siftflow_names_a_missing_or_wrong_mask(own_downloads, mask):
     def spoil(files):
         name = next(name for name in files if name.endswith("room_3.mat"))
         del files[name]
-        return files if mask is None else files | {name: demo.matlab(S=mask)}
+        return files if mask is None else files | {name: writers.matlab(S=mask)}
 
     rewrite(own_downloads / "siftflow/SiftFlowDataset.zip", spoil)
     with pytest.raises(DnlError, match="room_3"):
@@ -217,3 +220,30 @@ def test_raw_frames_pair_by_time():
         {1.0: "early", 2.0: "later", 5.1: "shared", 7.0: "last"},
     )
     assert nyu_raw.synchronise(depths, images) == [("tie", "later"), ("late", "last")]
+
+
+def test_raw_clips_go_by_the_training_list_not_by_their_names(own_downloads, monkeypatch, capsys):
+    training = "bookstore_0000 bookstore_0002 living_room_0000 office_0000"
+    training += " dining_room_0001 cafe_0001 den_0001"
+    scenes = dict.fromkeys(training.split(), "train") | {
+        "bookstore_0001": "test",
+        "bookstore_0002": "val",
+    }
+    monkeypatch.setattr(nyu, "catalogue", lambda _: scenes.items())
+    wanted = "bedroom_0010 bookstore_0001d bookstore_0001j cafe_0001c"
+    wanted += " dining_room_0001b nyu_office_0 nyu_office_1"
+    others = (
+        "bookstore_0001a bookstore_0001c bookstore_0001k dining_room_0001a cafe_0001d bedroom_0011"
+    )
+    depth, image = nyu_raw.raw_pair(0)
+    files = {
+        f"{clip}/{name}": data
+        for clip in f"{wanted} {others}".split()
+        for name, data in [("d-1.0-0.pgm", depth), ("r-1.0-0.ppm", image)]
+    }
+    writers.write_zip(own_downloads / "nyu_raw/nyu_depth_v2_raw.zip", files)
+    found = {
+        name.split("/")[0]: sample.split for name, sample in read(own_downloads, "nyu_raw").items()
+    }
+    assert sorted(found) == wanted.split() and found["bookstore_0001d"] == "val"
+    assert re.search(r"1 training scenes have no clip .*: den_0001\n", capsys.readouterr().out)

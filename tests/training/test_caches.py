@@ -1,0 +1,69 @@
+import pytest
+import torch
+
+import dnl_lib
+from dnl_lib.data.augment import View, warp
+from dnl_lib.data.frames import stack
+from dnl_lib.experiment.assembly import split_of
+from dnl_lib.experiment.execution import train
+from dnl_lib.inference.frames import predict_split
+
+RESNET = {"trunk": "examples.my_trunks.ResNet18", "trunk_width": 1}
+
+
+def trained_split(project, name, split="train", views=1):
+    run = project.run(name)
+    network = dnl_lib.load(train(project, run))
+    return network, split_of(run, network, project.materials(run), split, views)
+
+
+@pytest.mark.parametrize("trunk", [{}, RESNET])
+def test_cached_features_are_those_of_the_trunk_as_its_parent_left_it(checkout, trunk):
+    project = checkout(
+        untouched=trunk | {"frozen": True, "views": 3},
+        parent=trunk | {"rate": 0.1},
+        child={"after": "parent", "frozen": True, "views": 3},
+    )
+    found = {}
+    for name in ("untouched", "child"):
+        network, split = trained_split(project, name, views=3)
+        frames = stack([split.frame(1, (48, 64), set())])
+        image = warp(frames, [View.fixed(split.positions[1], 2)], (44, 60))["image"]
+        found[name] = split.features[2][1]["features"].float()
+        torch.testing.assert_close(
+            found[name], network.cpu().eval().trunk(image)[0], rtol=0.01, atol=0.01
+        )
+    assert not torch.allclose(*found.values(), rtol=0.05)
+    parent = trained_split(project, "parent")[0]
+    torch.testing.assert_close(
+        network.trunk.state_dict(), parent.trunk.cpu().state_dict(), rtol=0, atol=0
+    )
+
+
+def test_a_frozen_trunk_keeps_its_batch_statistics_when_nothing_is_cached(dataset, tiny):
+    model = dnl_lib.fit("multiscale", dataset(), **tiny(frozen=True, **RESNET))
+    assert not model.trunk.bn1.running_mean.any()
+
+
+def test_runs_share_features(checkout):
+    frozen = {"frozen": True, "views": 3}
+    project = checkout(a=frozen, b=frozen | {"seed": 1, "scales": [1]})
+    train(project, project.run("a"))
+    caches = set(project.data.glob("caches/[!.]*"))
+    train(project, project.run("b"))
+    assert len(caches) == 6 and set(project.data.glob("caches/[!.]*")) == caches
+
+
+def test_predicted_inputs_are_the_earlier_runs_outputs(checkout):
+    labeller = {
+        "after": "a",
+        "like": "vgg",
+        "tasks": ["labels"],
+        "classes": 4,
+        "inputs": "predicted",
+    }
+    project = checkout(a={}, b=labeller, c={"after": "b", "scales": [1, 2, 3]})
+    [(_, placed)] = predict_split(*trained_split(project, "a", "test"), [1])
+    for name in "bc":
+        given = trained_split(project, name, "test")[1].frame(1, (48, 64), {"depth", "normals"})
+        torch.testing.assert_close(given["depth"], placed.at("depth", (48, 64)), rtol=0, atol=0.01)
