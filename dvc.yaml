@@ -34,11 +34,11 @@ stages:
       - dnl_lib/reporting
       - dnl_lib/annotations.py
     outs:
-      - reports/${profile}/results.csv: &in_git {cache: false, persist: true}
-      - reports/${profile}/differences.csv: *in_git
-      - reports/${profile}/claims.csv: *in_git
-      - reports/${profile}/runs.csv: *in_git
-      - reports/${profile}/tables: *in_git
+      - reports/${profile}/results.csv: &uncached {cache: false, persist: true}
+      - reports/${profile}/differences.csv: *uncached
+      - reports/${profile}/claims.csv: *uncached
+      - reports/${profile}/runs.csv: *uncached
+      - reports/${profile}/tables: *uncached
       - data/${profile}/scores.zip
 
   notebook:
@@ -55,7 +55,7 @@ stages:
         - dnl_lib/reporting
         - dnl_lib/colours.py
       outs:
-        - reports/${profile}/notebooks/${item}.ipynb
+        - reports/${profile}/notebooks/${item}.ipynb: {cache: false}
 
   clouds:
     cmd: >-
@@ -66,7 +66,7 @@ stages:
       - reports/${profile}/tables/03_depth
       - dnl_lib/geometry
     outs:
-      - reports/${profile}/notebooks/14_point_clouds.ipynb
+      - reports/${profile}/notebooks/14_point_clouds.ipynb: {cache: false}
 
   report:
     cmd: >-
@@ -80,10 +80,10 @@ stages:
       - reports/${profile}/runs.csv
       - dnl_lib/reporting
     outs:
-      - reports/${profile}/notebooks/00_overview.ipynb
-      - reports/${profile}/README.md: *in_git
-      - reports/${profile}/report.html: {persist: true}
-      - reports/${profile}/plots: *in_git
+      - reports/${profile}/notebooks/00_overview.ipynb: {cache: false}
+      - reports/${profile}/README.md: *uncached
+      - reports/${profile}/report.html: *uncached
+      - reports/${profile}/plots: *uncached
 
   check:  # last of all, fail if a data set could not be had
     cmd: python -m dnl_lib stage check ${profile}

@@ -46,10 +46,11 @@ def used_code(*roots: str) -> dict[str, list[str]]:
         name, _, member = dotted.partition(".")
         if name != EVERYTHING and file_of(f"{module}.{name}"):
             waiting.append((f"{module}.{name}", member or EVERYTHING))
-        if not (path := file_of(module)):
-            continue
-        for statement in _statements(module, path):
-            if name in (statement.defines, EVERYTHING) or not statement.defines:
+        if "." in module and not module.startswith("dnl_lib."):  # its package runs first
+            waiting.append((module.rpartition(".")[0], ""))
+        for statement in _statements(module, path) if (path := file_of(module)) else ():
+            always = not statement.defines and module != "dnl_lib"  # which only forwards names
+            if always or name in (statement.defines, EVERYTHING):
                 used[module].add(statement.text)
                 rest = f".{member}" if member and statement.defines == name else ""
                 waiting += [(home, target + rest) for home, target in statement.imports]
@@ -80,7 +81,12 @@ def _statements(module: str, path: Path) -> list[Statement]:
                 name, target = alias.asname or alias.name.split(".")[0], (alias.name, EVERYTHING)
             # An import that its module never mentions is there for its side effects.
             statements.append(
-                Statement(f"{name} = {target}", name * (name in in_use), [], [target])
+                Statement(
+                    f"{name} = {target}",
+                    name if name in in_use or module == "dnl_lib" else "",
+                    [],
+                    [target],
+                )
             )
     for node in tree.body:
         text = ast.unparse(node).replace('"', "'")  # Python versions quote f-strings differently

@@ -126,8 +126,8 @@ def _given(
         raise DnlError("a run starts from the run that it comes `after` or from `start`, not both")
     elif after:
         before = {"network": after.recipe.network} | after.given
-    elif keys.get("start") and (path := root / str(keys["start"])).exists():
-        header = read_header(path)
+    elif keys.get("start"):
+        header = read_header(root / str(keys["start"]))
         before = {"network": header["network"]} | inherited_keys(header)
     same = keys.get("network", before.get("network")) == before.get("network")
     kept = before.keys() if same else before.keys() & (COMMON_KEYS | RUN_KEYS)

@@ -34,7 +34,7 @@ def forward(network: Network, inputs: Maps) -> Maps:
     use_free_cores()
     with torch.no_grad(), devices.autocast(network.spec.precision):
         outputs = network(moved(inputs, devices.pick_device()))
-    outputs = {task: value.float().cpu() for task, value in outputs.items()}
+    outputs = {task: value.detach().float().cpu() for task, value in outputs.items()}
     if not all(value.sum().isfinite() for value in outputs.values()):
         raise DnlError("The network predicts NaN or infinity.")
     return {task: value[:, None] if task == "depth" else value for task, value in outputs.items()}

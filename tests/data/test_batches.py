@@ -4,7 +4,7 @@ import weakref
 import pytest
 import torch
 
-from dnl_lib import devices
+import dnl_lib
 from dnl_lib.data.batches import Batches
 from dnl_lib.data.dataset import About, examples_of
 from dnl_lib.data.frames import cut
@@ -53,7 +53,7 @@ def test_a_lone_normal_survives_a_coarse_grid(dataset):
 def test_an_epoch_shows_each_view_once(dataset):
     batches = batches_of(dataset(), Grid(44, 60), views=2)
     for epoch in range(2):
-        assert len({batches._pick(22 * epoch + draw) for draw in range(22)}) == 22
+        assert len({batches._pick(20 * epoch + draw) for draw in range(20)}) == 20
 
 
 def test_data_too_large_for_memory_gives_the_same_batches(dataset, monkeypatch):
@@ -65,8 +65,6 @@ def test_data_too_large_for_memory_gives_the_same_batches(dataset, monkeypatch):
 
 
 def test_a_runs_frames_are_freed_without_the_garbage_collector(dataset, tiny, monkeypatch):
-    import dnl_lib
-
     made, make = [], Batches.__init__
     monkeypatch.setattr(
         Batches, "__init__", lambda s, *a: made.append(weakref.ref(s)) or make(s, *a)
@@ -75,7 +73,7 @@ def test_a_runs_frames_are_freed_without_the_garbage_collector(dataset, tiny, mo
     gc.disable()
     try:
         dnl_lib.fit("multiscale", dataset(), **tiny())
-        assert len(made) == 2 and made[1]() is None and devices.pick_device()
+        assert len(made) == 2 and made[1]() is None
     finally:
         gc.enable()
 

@@ -191,4 +191,4 @@ def test_the_threshold_balances_the_two_kinds_of_error(dataset):
     gaps = {0: [1, 2, 3, 6], 1: [4, 5, 5, 5, 8, 8, 8, 8]}
     pairs = np.array([[0, gap, 0, 0, relation] for relation in gaps for gap in gaps[relation]])
     ramp = Ramp(Spec(tasks=["depth"], frame=(48, 64), crop=(48, 64)), None)
-    assert 3 <= evaluator.choose_threshold(ramp, dataset().split("val"), [pairs]) < 5
+    assert 3 <= evaluator.choose_threshold(ramp, dataset().split("val"), [pairs] * 2) < 5

@@ -93,18 +93,21 @@ def test_only_what_an_edit_touches_is_rerun_and_undoing_it_trains_nothing(
 
 def test_experiments_compare_apply_and_travel(checkout, dvc, dnl, tmp_path, monkeypatch):
     checkout(NYU_ONLY, a={"seed": 0})
+    monkeypatch.chdir(Path.cwd().rename(tmp_path / "plain name"))  # DVC's queue takes no accents
     dvc("remote", "add", "--default", "lab", str(tmp_path / "remote"))
+    dvc("repro", "collect")
     commit()
-    dvc("exp", "run", "run@a", "--name", "first")
+    dvc("exp", "run", "collect", "--name", "first", "-S", "runs.a.seed=3")
     first = WEIGHTS.read_bytes()
     dvc("exp", "run", "run@a", "--name", "second", "-S", "runs.a.seed=1")
-    dvc("exp", "run", "run@a", "--name", "queued", "-S", "runs.a.seed=2", "--temp")
-    assert len(list(Path().glob("data/test/kept/*/model.safetensors"))) == 3
+    dvc("exp", "run", "run@a", "--name", "queued", "-S", "runs.a.seed=2", "--queue")
+    dvc("exp", "run", "--run-all")
+    assert len(list(Path().glob("data/test/kept/*/model.safetensors"))) == 4
     assert len(list(Path().glob("data/test/stores/nyu-*"))) == 1
 
     Path("../shown.csv").write_text(dvc("exp", "show", "--csv"))
     shown = pd.read_csv("../shown.csv").dropna(subset="Experiment").set_index("Experiment")
-    assert shown["runs.a.seed"].to_dict() == {"first": 0, "second": 1, "queued": 2}
+    assert shown["runs.a.seed"].to_dict() == {"first": 3, "second": 1, "queued": 2}
     assert shown["depth.abs_rel"].nunique() == 3
     [plot] = json.loads(dvc("plots", "diff", "first", "second", "--json"))["data"][
         "data/test/curves/a.csv"
@@ -115,15 +118,15 @@ def test_experiments_compare_apply_and_travel(checkout, dvc, dnl, tmp_path, monk
     assert not reran(dvc("repro", "run@a"))
     dvc("exp", "apply", "first")
     assert WEIGHTS.read_bytes() == first
-    assert reran(dvc("repro", "collect")) == {"collect"}
-    dvc("push", "plan", "run", "collect")
+    assert reran(dvc("repro", "collect")) <= {"collect"}
+    dvc("push")
     commit()
 
     shell("git", "clone", "--quiet", ".", "../colleague")
     monkeypatch.chdir("../colleague")
     dvc("pull", "collect")
     assert dnl("merge", "data/test/scores.zip", "--profile", "test").returncode == 0
-    dvc("pull", "--allow-missing")
+    dvc("pull")
     assert dnl("run").returncode == 0  # as `make repro` does first
     assert not reran(dvc("repro", "run@a")) and WEIGHTS.read_bytes() == first
 

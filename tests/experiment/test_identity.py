@@ -29,7 +29,7 @@ def note(frame, event, _):
     global depth
     if event in ("call", "return") and frame.f_code.co_name in ("train_network", "measure"):
         depth += 1 if event == "call" else -1
-    if event == "call" and depth and frame.f_code.co_name != "<module>":
+    if event == "call" and depth and frame.f_code.co_filename.endswith(".py"):
         called.add((frame.f_globals.get("__name__"), frame.f_code.co_qualname.split(".")[0]))
 sys.setprofile(note)
 execution.finish(here, run)

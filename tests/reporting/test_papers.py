@@ -88,7 +88,7 @@ def test_the_paper_profile_departs_from_no_reference(root):
         ),
         ("published", "86.8 46.4", "86.8 46.4 1", "5 figures for 4"),
         ("published", "86.8 46.4", "86,8 46.4", "a number or -"),
-        ("published", "E7:", "E8:", "Unknown table"),
+        ("published", "\nE7:", "\nE8:", "Unknown table"),
         ("published", "Scale 2 only:", "Scale two only:", "Scale 2 only"),
         ("references", "  E5: {Multi-scale (VGG): voc_vgg}\n", "", "E5.*method in references"),
         ("references", "{trunk: vgg, batch: 16}", "{trunk: vgg, bacth: 16}", "bacth"),

@@ -50,7 +50,7 @@ def project(checkout):
         "tables": TABLES,
         "claims": CLAIMS,
         "published": "E6: {Poor: 1.0 2.0, Other: 3.0 -}",
-        "references": "{runs: {r: {dataset: nyu, after: scratch, tasks: [normals], trunk: alexnet}},"
+        "references": "{runs: {r: {dataset: nyu, after: scratch, tasks: [normals], trunk: vgg}},"
         " cells: {E6: {Poor: r}}}",
     }.items():
         (project.root / "papers" / f"{name}.yaml").write_text(text)

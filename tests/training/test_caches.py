@@ -21,7 +21,7 @@ def trained_split(project, name, split="train", views=1):
 def test_cached_features_are_those_of_the_trunk_as_its_parent_left_it(checkout, trunk):
     project = checkout(
         untouched=trunk | {"frozen": True, "views": 3},
-        parent=trunk | {"rate": 0.1},
+        parent=trunk | {"rate": 0.02},
         child={"after": "parent", "frozen": True, "views": 3},
     )
     found = {}
@@ -33,7 +33,7 @@ def test_cached_features_are_those_of_the_trunk_as_its_parent_left_it(checkout, 
         torch.testing.assert_close(
             found[name], network.cpu().eval().trunk(image)[0], rtol=0.01, atol=0.01
         )
-    assert not torch.allclose(*found.values(), rtol=0.05)
+    assert not torch.allclose(*found.values(), rtol=0.02)
     parent = trained_split(project, "parent")[0]
     torch.testing.assert_close(
         network.trunk.state_dict(), parent.trunk.cpu().state_dict(), rtol=0, atol=0

@@ -136,17 +136,23 @@ def test_class_weights_come_from_the_runs_own_classes(dataset, tiny, balance):
     assert_close(class_weights(recipe, examples_of(split)).cpu(), expected, 1e-4)
 
 
-def test_reweighting_reaches_the_loss(dataset, tiny):
-    def rare_share(balance):
-        keys = tiny(tasks=["labels"], scales=[2], steps=80, rate=1e-2, balance=balance)
-        model = dnl_lib.fit("multiscale", dataset(classes=4), **keys)
-        return (
-            dnl_lib.evaluate(model, dataset(classes=4), "train")
-            .statistics["labels4"]["confusion"][..., 3]
-            .sum()
-        )
+def test_reweighting_reaches_the_loss(dataset):
+    """A constant prediction ends at the classes' shares, each times its weight."""
 
-    assert rare_share(1) > 2 * rare_share(0)
+    class Constant(torch.nn.Linear):
+        def forward(self, batch):
+            return {"labels": self.bias[:, None, None].expand(len(batch["image"]), 4, 48, 64)}
+
+    keys = {"frame": (48, 64), "crop": (48, 64), "views": 1, "batch": 10, "steps": 150, "rate": 0.2}
+    data = dataset(classes=4)
+    plain, balanced = (
+        dnl_lib.fit(Constant(1, 4), data, balance=b, **keys).module.bias.detach().cpu().softmax(0)
+        for b in (0, 1)
+    )
+    recipe = read_recipe("", {"tasks": ["labels"], "balance": 1}, about("nyu"), 4)
+    weighted = plain * class_weights(recipe, examples_of(data.split("train"))).cpu()
+    assert plain.min() < 0.05 < balanced.min()
+    assert_close(balanced, weighted / weighted.sum(), 0.02)
 
 
 @pytest.mark.trunk("vgg")

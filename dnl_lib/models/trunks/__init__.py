@@ -66,7 +66,7 @@ def build_trunk(name: str, width: float, pretrained: bool) -> nn.Module:
 def output_shape(trunk: nn.Module, size: tuple[int, int]) -> tuple[int, ...]:
     """C, h and w of the trunk's features for an H×W image."""
     with torch.no_grad():
-        shape = trunk.eval()(torch.zeros(1, 3, *size)).shape
+        shape = trunk.to(torch.get_default_device()).eval()(torch.zeros(1, 3, *size)).shape
     if len(shape) != 4:
         raise DnlError(f"trunk: it must return B×C×h×w features, not {tuple(shape)}")
     return tuple(shape[1:])
