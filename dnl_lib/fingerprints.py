@@ -7,13 +7,18 @@ import sys
 from collections import defaultdict
 from functools import cache
 from importlib.util import resolve_name
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from dnl_lib.components import source_file
 from dnl_lib.errors import reading
 
-EVERYTHING = "*"
+EVERYTHING, ALWAYS = "*", ""
+Place = tuple[str, str]  # a module, and a name in it such as `unit` or `devices.place`
+
+
+class Statement(NamedTuple):
+    text: str
+    leads_to: list[Place]
 
 
 def fingerprint(*values: Any) -> str:
@@ -21,11 +26,6 @@ def fingerprint(*values: Any) -> str:
 
 
 def code_fingerprint(*roots: str) -> str:
-    return _code_fingerprint(roots, tuple(sys.path))
-
-
-@cache
-def _code_fingerprint(roots: tuple[str, ...], _search_path: tuple[str, ...]) -> str:
     return fingerprint(used_code(*roots))
 
 
@@ -35,67 +35,64 @@ def used_code(*roots: str) -> dict[str, list[str]]:
     A module that is reached counts whole, except for its comments, its error messages, and those
     functions and classes that nothing reached refers to.
     """
+    return _reach(roots, tuple(sys.path))
+
+
+@cache
+def _reach(roots: tuple[str, ...], search_path: tuple[str, ...]) -> dict[str, list[str]]:
     used: dict[str, set[str]] = defaultdict(set)
-    waiting, seen = [tuple(root.rsplit(".", 1)) for root in roots], set()
-    file_of = cache(source_file)
+    waiting, seen = [root.rpartition(".")[::2] for root in roots], set()
     while waiting:
-        if (wanted := waiting.pop()) in seen:
+        if (place := waiting.pop()) in seen:
             continue
-        seen.add(wanted)
-        module, dotted = wanted
-        name, _, member = dotted.partition(".")
-        if name != EVERYTHING and file_of(f"{module}.{name}"):
+        seen.add(place)
+        module, (name, _, member) = place[0], place[1].partition(".")
+        statements = _statements(module, search_path)
+        if name.isidentifier() and _statements(f"{module}.{name}", search_path):
             waiting.append((f"{module}.{name}", member or EVERYTHING))
-        if "." in module and not module.startswith("dnl_lib."):  # its package runs first
-            waiting.append((module.rpartition(".")[0], ""))
-        for statement in _statements(module, path) if (path := file_of(module)) else ():
-            always = not statement.defines and module != "dnl_lib"  # which only forwards names
-            if always or name in (statement.defines, EVERYTHING):
-                used[module].add(statement.text)
-                rest = f".{member}" if member and statement.defines == name else ""
-                waiting += [(home, target + rest) for home, target in statement.imports]
-                waiting += [(module, mention) for mention in statement.mentions]
+        if module != "dnl_lib":  # which only forwards names
+            waiting.append((module, ALWAYS))
+        if "." in module and not module.startswith("dnl_lib."):  # a user's package runs first
+            waiting.append((module.rpartition(".")[0], ALWAYS))
+        for key in statements if name == EVERYTHING else statements.keys() & {name}:
+            for text, leads_to in statements[key]:
+                used[module].add(text)
+                waiting += [
+                    (home, f"{to}.{member}" if member and home != module else to)
+                    for home, to in leads_to
+                ]
     return {module: sorted(texts) for module, texts in used.items()}
 
 
-class Statement(NamedTuple):
-    text: str
-    defines: str  # the name that must be used for it to count, or "" if it always counts
-    mentions: list[str]  # such as `unit` or `devices.rank`
-    imports: list[tuple[str, str]]  # module, name
-
-
 @cache  # for the life of the process, like the imported module itself
-def _statements(module: str, path: Path) -> list[Statement]:
+def _statements(module: str, _search_path: tuple[str, ...]) -> dict[str, list[Statement]]:
+    """By the name that must be used for them to count. Installed packages have none."""
+    if not (path := source_file(module)):
+        return {}
     with reading(path):
         tree = _Quiet().visit(ast.parse(path.read_bytes()))
     package = module if path.stem == "__init__" else module.rpartition(".")[0]
     in_use = {mention.partition(".")[0] for mention in _mentions(tree)}
-    statements, constants = [], 0
+    found: dict[str, list[Statement]] = defaultdict(list, {ALWAYS: []})
     for node in ast.walk(tree):  # imports anywhere, those inside functions too
         for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            name, target = alias.asname or alias.name.partition(".")[0], (alias.name, EVERYTHING)
             if isinstance(node, ast.ImportFrom):
-                home = resolve_name("." * node.level + (node.module or ""), package)
-                name, target = alias.asname or alias.name, (home, alias.name)
-            else:
-                name, target = alias.asname or alias.name.split(".")[0], (alias.name, EVERYTHING)
+                target = resolve_name("." * node.level + (node.module or ""), package), alias.name
             # An import that its module never mentions is there for its side effects.
-            statements.append(
-                Statement(
-                    f"{name} = {target}",
-                    name if name in in_use or module == "dnl_lib" else "",
-                    [],
-                    [target],
-                )
-            )
+            key = name if name in in_use or module == "dnl_lib" else ALWAYS
+            found[key].append(Statement(f"{name} = {target}", [target]))
     for node in tree.body:
-        text = ast.unparse(node).replace('"', "'")  # Python versions quote f-strings differently
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            statements.append(Statement(text, node.name, _mentions(node), []))
-        elif not isinstance(node, ast.Import | ast.ImportFrom | ast.Pass):
-            constants += 1  # their order matters
-            statements.append(Statement(f"{constants}: {text}", "", _mentions(node), []))
-    return statements
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            # A decorator may register what it decorates, so that counts even if it is not named.
+            named = isinstance(node, ast.FunctionDef | ast.ClassDef)
+            registered = named and node.decorator_list and not module.startswith("dnl_lib")
+            key = node.name if named and not registered else ALWAYS
+            text = ast.unparse(node).replace('"', "'")  # Python versions quote f-strings their way
+            found[key].append(
+                Statement(f"{len(found[key])}: {text}", [(module, m) for m in _mentions(node)])
+            )
+    return found
 
 
 def _mentions(node: ast.AST) -> list[str]:
@@ -103,7 +100,7 @@ def _mentions(node: ast.AST) -> list[str]:
         return [f"{node.value.id}.{node.attr}"]
     if isinstance(node, ast.Name):
         return [node.id]
-    return [name for child in ast.iter_child_nodes(node) for name in _mentions(child)]
+    return [*{name for child in ast.iter_child_nodes(node) for name in _mentions(child)}]
 
 
 class _Quiet(ast.NodeTransformer):

@@ -80,4 +80,4 @@ def test_all_that_is_reached_counts(after_edit, edit):
 def test_the_text_is_the_same_on_every_python(tmp_path):
     (tmp_path / "quoted.py").write_text("""x = f"{y['z']}" """)
     sys.path.insert(0, str(tmp_path))
-    assert used_code("quoted.x") == {"quoted": ["1: x = f'{y['z']}'"]}
+    assert used_code("quoted.x") == {"quoted": ["0: x = f'{y['z']}'"]}

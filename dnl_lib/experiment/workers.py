@@ -122,7 +122,9 @@ def _side_by_side(
             ready = [run for run in waiting if run.after not in (*waiting, *running.values())]
             for run in ready[: jobs - len(running)]:
                 waiting.remove(run)
-                running[pool.submit(_work, project.name, project.root, run.name)] = run
+                running[
+                    pool.submit(_work, project.name, project.root, run.name, project.plan(run))
+                ] = run
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 if isinstance(future.exception(), BrokenProcessPool):
                     raise DnlError("A worker was killed, perhaps for memory. Try `--jobs 1`.")
@@ -132,8 +134,10 @@ def _side_by_side(
 _open = cache(Project)
 
 
-def _work(profile: str, root: Path, name: str) -> str:
-    return _attempt(_open(profile, root), name)
+def _work(profile: str, root: Path, name: str, plan: dict[str, str]) -> str:
+    if (project := _open(profile, root)).plan(project.run(name)) != plan:
+        return f"Code, settings or data of {name} changed mid-run. Run it again."
+    return _attempt(project, name)
 
 
 def _attempt(project: Project, name: str, deadline: float = math.inf) -> str:

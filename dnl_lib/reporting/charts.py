@@ -58,7 +58,8 @@ def against_published(results: Results) -> Figure:
 def scales(results: Results) -> Figure:
     """E6, a panel for each column."""
     columns = results.cells[results.cells.table == "E6"].groupby("column", sort=False)
-    figure, axes = pyplot.subplots(1, len(columns), figsize=(12, 3.2), layout="constrained")
+    figure, axes = pyplot.subplots(1, max(len(columns), 1), figsize=(12, 3.2), layout="constrained")
+    axes = np.ravel(axes)
     for axis, (column, cells) in zip(axes, columns):
         labels = cells.row.str.replace(r"Scales? | only| ", "", regex=True)
         errors = [(cells.measured - cells.low).abs(), (cells.high - cells.measured).abs()]
