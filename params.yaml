@@ -3,25 +3,53 @@ profile: demo
 # A recipe is a named group of settings, with the papers' values. Profiles override them by name.
 # docs/extending.md explains every key.
 recipes:
-  multiscale: {network: multiscale, optimizer: sgd, schedule: step, rate: 1.0, steps: 2500000}
+  multiscale:
+    network: multiscale
+    optimizer: sgd
+    schedule: step
+    rate: 1.0
+    steps: 2500000
   alexnet: {trunk: alexnet, batch: 32}
   vgg: {trunk: vgg, batch: 16}
   probe: {trunk: probe, batch: 32}
   # The authors' code measures log depth in deviations of 0.457, which multiplies the loss by 4.78.
-  geometry: {tasks: [depth, normals], depth_weight: 4.78, normals_weight: 10, raw_per_scene: 1200}
+  geometry:
+    tasks:
+    - depth
+    - normals
+    depth_weight: 4.78
+    normals_weight: 10
+    raw_per_scene: 1200
   labels: {tasks: [labels], dropout: 0.8}
   siftflow: {classes: 33, frame: [256, 256], crop: [256, 256]}
   voc: {classes: 21, frame: 256, crop: [256, 256]}
   scale1: {scales: [1]}
   scale2: {scales: [2]}
   scale3: {scales: [1, 2, 3]}
-  mean: {network: mean, tasks: [depth, normals], frame: [480, 640], crop: [480, 640], steps: 1, ordinal_scores: true}
+  mean:
+    network: mean
+    tasks:
+    - depth
+    - normals
+    frame:
+    - 480
+    - 640
+    crop:
+    - 480
+    - 640
+    steps: 1
+    ordinal_scores: true
 
   hourglass:
     network: hourglass
-    tasks: [depth]
-    frame: [240, 320]
-    crop: [240, 320]
+    tasks:
+    - depth
+    frame:
+    - 240
+    - 320
+    crop:
+    - 240
+    - 320
     views: 1
     holdout: true
     raw_per_scene: 1200
@@ -39,7 +67,17 @@ recipes:
   angle_based: {normals_loss: angle_based, normals_weight: 1}
   depth_based: {normals_loss: depth_based, normals_weight: 100}
   direct: {tasks: [normals], sparse_normals: null}
-  kitti: {frame: [128, 416], crop: [128, 416], pairs: 5000, rate: 1e-4, schedule: step, steps: 1000000}
+  kitti:
+    frame:
+    - 128
+    - 416
+    crop:
+    - 128
+    - 416
+    pairs: 5000
+    rate: 1e-4
+    schedule: step
+    steps: 1000000
   snow: {rate: 1e-4, steps: 300000}
 
   # Our extension. It has no paper, so these are its values for a GPU.
@@ -47,10 +85,17 @@ recipes:
     network: modern
     trunk: dinov2
     trunk_width: 2
-    tasks: [depth, normals, labels]
+    tasks:
+    - depth
+    - normals
+    - labels
     classes: 40
-    frame: [420, 560]
-    crop: [420, 560]
+    frame:
+    - 420
+    - 560
+    crop:
+    - 420
+    - 560
     dropout: 0.1
     feature_dropout: 0.1
     depth_loss: absolute
@@ -63,7 +108,17 @@ recipes:
     rate: 7e-4
     batch: 8
     steps: 5000
-  modern_siftflow: {tasks: [labels], classes: 33, balance: 0.5, frame: [448, 448], crop: [448, 448]}
+  modern_siftflow:
+    tasks:
+    - labels
+    classes: 33
+    balance: 0.5
+    frame:
+    - 448
+    - 448
+    crop:
+    - 448
+    - 448
   modern_voc: {tasks: [labels], classes: 21, frame: 448, crop: [448, 448]}
   modern_scale3: {scales: [1, 2, 3], rate: 5e-3, steps: 1500}
   quick: {tasks: [depth], steps: 250}
@@ -74,76 +129,246 @@ runs:
   mean: {dataset: nyu, after: scratch, recipes: [mean]}
 
   # E1, E2
-  geometry_vgg_12: {dataset: nyu, after: scratch, recipes: [multiscale, geometry, vgg]}
-  geometry_vgg: {dataset: nyu, after: geometry_vgg_12, recipes: [scale3], ordinal_scores: true, training_scores: true}
-  geometry_alexnet_12: {dataset: nyu, after: scratch, recipes: [multiscale, geometry, alexnet]}
-  geometry_alexnet: {dataset: nyu, after: geometry_alexnet_12, recipes: [scale3]}
+  geometry_vgg_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale geometry vgg
+  geometry_vgg:
+    dataset: nyu
+    after: geometry_vgg_12
+    recipes: scale3
+    ordinal_scores: true
+    training_scores: true
+  geometry_alexnet_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale geometry alexnet
+  geometry_alexnet:
+    dataset: nyu
+    after: geometry_alexnet_12
+    recipes: scale3
 
   # E3
-  labels4_vgg_12: {dataset: nyu, after: scratch, recipes: [multiscale, labels, vgg], classes: 4, inputs: measured}
+  labels4_vgg_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels vgg
+    classes: 4
+    inputs: measured
   labels4_vgg: {dataset: nyu, after: labels4_vgg_12, recipes: [scale3]}
-  labels13_vgg_12: {dataset: nyu, after: scratch, recipes: [multiscale, labels, vgg], classes: 13, inputs: measured}
+  labels13_vgg_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels vgg
+    classes: 13
+    inputs: measured
   labels13_vgg: {dataset: nyu, after: labels13_vgg_12, recipes: [scale3]}
-  labels40_vgg_12: {dataset: nyu, after: scratch, recipes: [multiscale, labels, vgg], classes: 40, inputs: measured}
+  labels40_vgg_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels vgg
+    classes: 40
+    inputs: measured
   labels40_vgg: {dataset: nyu, after: labels40_vgg_12, recipes: [scale3]}
-  labels4_alexnet_12: {dataset: nyu, after: scratch, recipes: [multiscale, labels, alexnet], classes: 4, inputs: measured}
+  labels4_alexnet_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels alexnet
+    classes: 4
+    inputs: measured
   labels4_alexnet: {dataset: nyu, after: labels4_alexnet_12, recipes: [scale3]}
-  labels13_alexnet_12: {dataset: nyu, after: scratch, recipes: [multiscale, labels, alexnet], classes: 13, inputs: measured}
-  labels13_alexnet: {dataset: nyu, after: labels13_alexnet_12, recipes: [scale3]}
-  labels40_alexnet_12: {dataset: nyu, after: scratch, recipes: [multiscale, labels, alexnet], classes: 40, inputs: measured}
-  labels40_alexnet: {dataset: nyu, after: labels40_alexnet_12, recipes: [scale3]}
+  labels13_alexnet_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels alexnet
+    classes: 13
+    inputs: measured
+  labels13_alexnet:
+    dataset: nyu
+    after: labels13_alexnet_12
+    recipes: scale3
+  labels40_alexnet_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels alexnet
+    classes: 40
+    inputs: measured
+  labels40_alexnet:
+    dataset: nyu
+    after: labels40_alexnet_12
+    recipes: scale3
 
   # E4
-  siftflow_vgg_12: {dataset: siftflow, after: scratch, recipes: [multiscale, labels, siftflow, vgg]}
+  siftflow_vgg_12:
+    dataset: siftflow
+    after: scratch
+    recipes: multiscale labels siftflow vgg
   siftflow_vgg: {dataset: siftflow, after: siftflow_vgg_12, recipes: [scale3]}
-  siftflow_vgg_balanced_12: {dataset: siftflow, after: scratch, recipes: [multiscale, labels, siftflow, vgg], balance: 1}
-  siftflow_vgg_balanced: {dataset: siftflow, after: siftflow_vgg_balanced_12, recipes: [scale3]}
-  siftflow_alexnet_12: {dataset: siftflow, after: scratch, recipes: [multiscale, labels, siftflow, alexnet]}
-  siftflow_alexnet: {dataset: siftflow, after: siftflow_alexnet_12, recipes: [scale3]}
-  siftflow_alexnet_balanced_12: {dataset: siftflow, after: scratch, recipes: [multiscale, labels, siftflow, alexnet], balance: 1}
-  siftflow_alexnet_balanced: {dataset: siftflow, after: siftflow_alexnet_balanced_12, recipes: [scale3]}
+  siftflow_vgg_balanced_12:
+    dataset: siftflow
+    after: scratch
+    recipes: multiscale labels siftflow vgg
+    balance: 1
+  siftflow_vgg_balanced:
+    dataset: siftflow
+    after: siftflow_vgg_balanced_12
+    recipes: scale3
+  siftflow_alexnet_12:
+    dataset: siftflow
+    after: scratch
+    recipes: multiscale labels siftflow alexnet
+  siftflow_alexnet:
+    dataset: siftflow
+    after: siftflow_alexnet_12
+    recipes: scale3
+  siftflow_alexnet_balanced_12:
+    dataset: siftflow
+    after: scratch
+    recipes: multiscale labels siftflow alexnet
+    balance: 1
+  siftflow_alexnet_balanced:
+    dataset: siftflow
+    after: siftflow_alexnet_balanced_12
+    recipes: scale3
 
   # E5
-  voc_vgg_12: {dataset: voc, after: scratch, recipes: [multiscale, labels, voc, vgg]}
+  voc_vgg_12:
+    dataset: voc
+    after: scratch
+    recipes: multiscale labels voc vgg
   voc_vgg: {dataset: voc, after: voc_vgg_12, recipes: [scale3]}
 
   # E6. Its other cells are the runs above, with the profile's probe trunk.
-  geometry_1: {dataset: nyu, after: scratch, recipes: [multiscale, geometry, probe, scale1]}
-  geometry_2: {dataset: nyu, after: scratch, recipes: [multiscale, geometry, probe, scale2]}
-  labels4_1: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe, scale1], classes: 4}
-  labels4_2: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe, scale2], classes: 4, inputs: measured}
-  labels4_rgb_2: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe, scale2], classes: 4}
-  labels4_rgb_12: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe], classes: 4}
+  geometry_1:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale geometry probe scale1
+  geometry_2:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale geometry probe scale2
+  labels4_1:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe scale1
+    classes: 4
+  labels4_2:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe scale2
+    classes: 4
+    inputs: measured
+  labels4_rgb_2:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe scale2
+    classes: 4
+  labels4_rgb_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe
+    classes: 4
   labels4_rgb: {dataset: nyu, after: labels4_rgb_12, recipes: [scale3]}
-  labels13_1: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe, scale1], classes: 13}
-  labels13_2: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe, scale2], classes: 13, inputs: measured}
-  labels13_rgb_2: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe, scale2], classes: 13}
-  labels13_rgb_12: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe], classes: 13}
+  labels13_1:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe scale1
+    classes: 13
+  labels13_2:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe scale2
+    classes: 13
+    inputs: measured
+  labels13_rgb_2:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe scale2
+    classes: 13
+  labels13_rgb_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe
+    classes: 13
   labels13_rgb: {dataset: nyu, after: labels13_rgb_12, recipes: [scale3]}
 
   # E7. These take the outputs of the run that they come after, not its settings or weights.
-  labels13_predicted_2: {dataset: nyu, after: geometry_vgg, recipes: [multiscale, labels, probe, scale2], classes: 13, inputs: predicted}
-  labels13_predicted_12: {dataset: nyu, after: geometry_vgg, recipes: [multiscale, labels, probe], classes: 13, inputs: predicted}
+  labels13_predicted_2:
+    dataset: nyu
+    after: geometry_vgg
+    recipes: multiscale labels probe scale2
+    classes: 13
+    inputs: predicted
+  labels13_predicted_12:
+    dataset: nyu
+    after: geometry_vgg
+    recipes: multiscale labels probe
+    classes: 13
+    inputs: predicted
 
   # Claims in the paper's text, and the spread between seeds.
-  labels13_random_1: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe, scale1], classes: 13, pretrained: false, frozen: false}
-  labels13_joint_12: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe], classes: 13, inputs: measured, joint_filters: true}
-  geometry_no_gradient_12: {dataset: nyu, after: scratch, recipes: [multiscale, geometry, vgg], gradient_weight: 0}
-  geometry_1_seed1: {dataset: nyu, after: scratch, recipes: [multiscale, geometry, probe, scale1], seed: 1}
-  geometry_1_seed2: {dataset: nyu, after: scratch, recipes: [multiscale, geometry, probe, scale1], seed: 2}
-  labels13_1_seed1: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe, scale1], classes: 13, seed: 1}
-  labels13_1_seed2: {dataset: nyu, after: scratch, recipes: [multiscale, labels, probe, scale1], classes: 13, seed: 2}
+  labels13_random_1:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe scale1
+    classes: 13
+    pretrained: false
+    frozen: false
+  labels13_joint_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe
+    classes: 13
+    inputs: measured
+    joint_filters: true
+  geometry_no_gradient_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale geometry vgg
+    gradient_weight: 0
+  geometry_1_seed1:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale geometry probe scale1
+    seed: 1
+  geometry_1_seed2:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale geometry probe scale1
+    seed: 2
+  labels13_1_seed1:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe scale1
+    classes: 13
+    seed: 1
+  labels13_1_seed2:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe scale1
+    classes: 13
+    seed: 2
 
   # S2, S3, S5
   nyu_d: {dataset: nyu, after: scratch, recipes: [hourglass]}
   nyu_d_n_al: {dataset: nyu, after: scratch, recipes: [hourglass, angle_based]}
   nyu_d_n_dl: {dataset: nyu, after: scratch, recipes: [hourglass, depth_based]}
-  nyu_chen: {dataset: nyu, after: scratch, recipes: [hourglass], depth_loss: ordinal_2016}
+  nyu_chen:
+    dataset: nyu
+    after: scratch
+    recipes: hourglass
+    depth_loss: ordinal_2016
 
   # S4, S6
   kitti_d: {dataset: kitti, after: scratch, recipes: [hourglass, kitti]}
-  kitti_d_n_al: {dataset: kitti, after: scratch, recipes: [hourglass, kitti, angle_based]}
-  kitti_d_n_dl: {dataset: kitti, after: scratch, recipes: [hourglass, kitti, depth_based]}
+  kitti_d_n_al:
+    dataset: kitti
+    after: scratch
+    recipes: hourglass kitti angle_based
+  kitti_d_n_dl:
+    dataset: kitti
+    after: scratch
+    recipes: hourglass kitti depth_based
 
   # S7. With no steps, a run only scores the one that it comes after on another data set.
   nyu_direct: {dataset: nyu, after: scratch, recipes: [hourglass, direct]}
@@ -152,14 +377,27 @@ runs:
   snow_chen: {dataset: snow, after: nyu_chen, steps: 0}
   snow_direct: {dataset: snow, after: nyu_direct, steps: 0}
   snow_direct_tuned: {dataset: snow, after: nyu_direct, recipes: [snow]}
-  snow_eigen: {dataset: snow, after: geometry_vgg, steps: 0, training_scores: false}
+  snow_eigen:
+    dataset: snow
+    after: geometry_vgg
+    steps: 0
+    training_scores: false
 
   # The extension rows of E1 to E5.
   modern_12: {dataset: nyu, after: scratch, recipes: [modern]}
   modern: {dataset: nyu, after: modern_12, recipes: [modern_scale3]}
-  modern_quick: {dataset: nyu, after: scratch, recipes: [modern, quick]}  # how soon the paper is beaten
-  modern_siftflow_12: {dataset: siftflow, after: scratch, recipes: [modern, modern_siftflow]}
-  modern_siftflow: {dataset: siftflow, after: modern_siftflow_12, recipes: [modern_scale3]}
+  modern_quick:                                                           # how soon the paper is beaten
+    dataset: nyu
+    after: scratch
+    recipes: modern quick
+  modern_siftflow_12:
+    dataset: siftflow
+    after: scratch
+    recipes: modern modern_siftflow
+  modern_siftflow:
+    dataset: siftflow
+    after: modern_siftflow_12
+    recipes: modern_scale3
   modern_voc_12: {dataset: voc, after: scratch, recipes: [modern, modern_voc]}
   modern_voc: {dataset: voc, after: modern_voc_12, recipes: [modern_scale3]}
 
@@ -167,25 +405,77 @@ profiles:
   demo:
     generated: true
     jobs: 2
-    datasets: {nyu: true, nyu_raw: true, siftflow: true, voc: true, kitti: true, snow: true}
+    datasets:
+      nyu: true
+      nyu_raw: true
+      siftflow: true
+      voc: true
+      kitti: true
+      snow: true
     trunks: {alexnet: true, vgg: true, dinov2: true}
     probe_trunk: vgg
-    ladicky: {folder: data/demo/generated/nyu/exact_normals, axes: "right,down,forward"}
+    ladicky:
+      folder: data/demo/generated/nyu/exact_normals
+      axes: right,down,forward
     recipes:
-      multiscale: {frame: [96, 128], crop: [88, 120], views: 2, pretrained: false, frozen: true, trunk_width: 0.125,
-                   width: 0.25, hidden: 128, residual: true, optimizer: adamw, schedule: cosine, rate: 4e-3, batch: 8, steps: 100}
+      multiscale:
+        frame:
+        - 96
+        - 128
+        crop:
+        - 88
+        - 120
+        views: 2
+        pretrained: false
+        frozen: true
+        trunk_width: 0.125
+        width: 0.25
+        hidden: 128
+        residual: true
+        optimizer: adamw
+        schedule: cosine
+        rate: 4e-3
+        batch: 8
+        steps: 100
       geometry: {raw_per_scene: 4, steps: 300}
       labels: {dropout: 0.2}
       siftflow: {frame: [96, 96], crop: [96, 96]}
       voc: {frame: 96, crop: [96, 96], views: null}
       scale3: {steps: 30, rate: 1e-3}
       mean: {frame: [120, 160], crop: [120, 160]}
-      hourglass: {frame: [48, 64], crop: [48, 64], width: 0.125, raw_per_scene: 0, pairs: 800, sparse_normals: 500,
-                  margin: 0.1, one_loss_per_image: false, optimizer: adamw, schedule: cosine, rate: 1e-2, steps: 60}
+      hourglass:
+        frame:
+        - 48
+        - 64
+        crop:
+        - 48
+        - 64
+        width: 0.125
+        raw_per_scene: 0
+        pairs: 800
+        sparse_normals: 500
+        margin: 0.1
+        one_loss_per_image: false
+        optimizer: adamw
+        schedule: cosine
+        rate: 1e-2
+        steps: 60
       kitti: {frame: [32, 112], crop: [32, 112]}
       snow: {rate: 1e-3, steps: 20}
-      modern: {frame: [84, 112], crop: [84, 112], views: 2, pretrained: false, frozen: true, trunk_width: 0.125,
-               width: 0.25, rate: 5e-3, steps: 150}
+      modern:
+        frame:
+        - 84
+        - 112
+        crop:
+        - 84
+        - 112
+        views: 2
+        pretrained: false
+        frozen: true
+        trunk_width: 0.125
+        width: 0.25
+        rate: 5e-3
+        steps: 150
       modern_siftflow: {frame: [84, 84], crop: [84, 84], steps: 60}
       modern_voc: {frame: 84, crop: [84, 84], steps: 60}
       modern_scale3: {steps: 20}
@@ -193,41 +483,120 @@ profiles:
 
   laptop:
     jobs: 2
-    datasets: {nyu: true, nyu_raw: false, siftflow: true, voc: false, kitti: false, snow: false}
+    datasets:
+      nyu: true
+      nyu_raw: false
+      siftflow: true
+      voc: false
+      kitti: false
+      snow: false
     trunks: {alexnet: false, vgg: true, dinov2: true}
     probe_trunk: vgg
-    skip: [labels13_random_1, labels13_joint_12, nyu_direct]
+    skip:
+    - labels13_random_1
+    - labels13_joint_12
+    - nyu_direct
     recipes:
-      multiscale: {views: 2, frozen: true, width: 0.5, bottleneck: 64, hidden: 512, feature_dropout: 0.5, residual: true,
-                   optimizer: adamw, schedule: cosine, rate: 1.2e-3, batch: 4, steps: 3500}
+      multiscale:
+        views: 2
+        frozen: true
+        width: 0.5
+        bottleneck: 64
+        hidden: 512
+        feature_dropout: 0.5
+        residual: true
+        optimizer: adamw
+        schedule: cosine
+        rate: 1.2e-3
+        batch: 4
+        steps: 3500
       labels: {dropout: 0.5}
       scale3: {steps: 500, rate: 7e-4, dropout: 0, feature_dropout: 0}
-      hourglass: {frame: [48, 64], crop: [48, 64], width: 0.5, pairs: 2000, sparse_normals: 1000, margin: 0.1,
-                  one_loss_per_image: false, optimizer: adamw, schedule: cosine, rate: 3e-3, batch: 8, steps: 1600}
+      hourglass:
+        frame:
+        - 48
+        - 64
+        crop:
+        - 48
+        - 64
+        width: 0.5
+        pairs: 2000
+        sparse_normals: 1000
+        margin: 0.1
+        one_loss_per_image: false
+        optimizer: adamw
+        schedule: cosine
+        rate: 3e-3
+        batch: 8
+        steps: 1600
       angle_based: {normals_weight: 0.2}
       depth_based: {normals_weight: 10}
       kitti: {frame: [64, 208], crop: [64, 208]}
       snow: {rate: 3e-4, steps: 1000}
-      modern: {frame: [294, 392], crop: [294, 392], views: 4, frozen: true, trunk_width: 1, rate: 2e-3, steps: 2600}
-      modern_siftflow: {frame: [308, 308], crop: [308, 308], views: 1, steps: 1400}
+      modern:
+        frame:
+        - 294
+        - 392
+        crop:
+        - 294
+        - 392
+        views: 4
+        frozen: true
+        trunk_width: 1
+        rate: 2e-3
+        steps: 2600
+      modern_siftflow:
+        frame:
+        - 308
+        - 308
+        crop:
+        - 308
+        - 308
+        views: 1
+        steps: 1400
       modern_voc: {frame: 308, crop: [308, 308]}
       modern_scale3: {steps: 300}
       quick: {views: 1, steps: 250}
 
   gpu:
     accelerator: true
-    datasets: {nyu: true, nyu_raw: false, siftflow: true, voc: true, kitti: false, snow: false}
+    datasets:
+      nyu: true
+      nyu_raw: false
+      siftflow: true
+      voc: true
+      kitti: false
+      snow: false
     trunks: {alexnet: true, vgg: true, dinov2: true}
     probe_trunk: vgg
-    skip: [nyu_direct]
+    skip:
+    - nyu_direct
     recipes:
-      multiscale: {optimizer: adamw, schedule: cosine, rate: 5e-4, batch: 16, steps: 4000}
+      multiscale:
+        optimizer: adamw
+        schedule: cosine
+        rate: 5e-4
+        batch: 16
+        steps: 4000
       voc: {steps: 10000}
       scale3: {steps: 2000}
-      hourglass: {pairs: 800, margin: 0.1, optimizer: adamw, schedule: cosine, rate: 2e-3, batch: 8, steps: 2500}
+      hourglass:
+        pairs: 800
+        margin: 0.1
+        optimizer: adamw
+        schedule: cosine
+        rate: 2e-3
+        batch: 8
+        steps: 2500
       snow: {rate: 2e-4, steps: 2500}
 
   paper:
-    datasets: {nyu: true, nyu_raw: true, siftflow: true, voc: true, kitti: true, snow: true}
+    datasets:
+      nyu: true
+      nyu_raw: true
+      siftflow: true
+      voc: true
+      kitti: true
+      snow: true
     trunks: {alexnet: true, vgg: true, dinov2: true}
     probe_trunk: alexnet

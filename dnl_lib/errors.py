@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 # What must hold, each under the message to give if it does not.
 Rules = dict[str, bool]
@@ -10,6 +11,10 @@ Rules = dict[str, bool]
 
 class DnlError(ValueError):
     """A problem that the user can mend; the message says what and where."""
+
+
+class DiskFull(DnlError):
+    """Unlike other problems, it stops every run."""
 
 
 def enforce(rules: Rules) -> None:
@@ -37,9 +42,24 @@ def reading(name: object) -> Iterator[None]:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name the file when it cannot be written. Libraries report a full disk in many ways."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        if "No space left" in str(error) or "requested and" in str(error):  # the latter is NumPy's
+            raise DiskFull(
+                f"Cannot write {path}: No space left. `dnl clean` frees some."
+            ) from error
+        if isinstance(error, OSError):
+            raise DnlError(f"Cannot write {path}: {error.strerror or error}") from error
+        raise
+
+
+@contextmanager
 def within(place: object) -> Iterator[None]:
     """Say where a mistake was made."""
     try:
         yield
     except DnlError as error:
-        raise DnlError(f"{place}: {error}") from None
+        raise type(error)(f"{place}: {error}") from None

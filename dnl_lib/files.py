@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from ruamel.yaml import YAML
 
-from dnl_lib.errors import DnlError, reading
+from dnl_lib.errors import reading, writing
 
 
 @contextmanager
@@ -20,11 +20,10 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only once the block has succeeded."""
     scratch = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        scratch.replace(path)
-    except OSError as error:
-        raise DnlError(f"Cannot write {path}: {error.strerror or error}") from error
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield scratch
+            scratch.replace(path)
     finally:
         if scratch.exists():
             scratch.unlink()

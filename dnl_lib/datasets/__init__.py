@@ -8,6 +8,7 @@ from dnl_lib.components import module_of
 from dnl_lib.data.dataset import About, Dataset
 from dnl_lib.data.download import describe_origin
 from dnl_lib.data.store import RecordParts, Store, to_record
+from dnl_lib.errors import writing
 from dnl_lib.files import locked, remembered_sha256, write_text
 from dnl_lib.fingerprints import code_fingerprint, fingerprint
 
@@ -59,7 +60,7 @@ def obtain(name: str, downloads: Path, cache: Path, generated: bool = False) -> 
     if generated and hasattr(module(name), "generate"):
         # Archives hold the time of their writing, so the generator's code names these files.
         hashes, origin = [code_fingerprint(f"{module(name).__name__}.generate")], GENERATED
-        with locked(folder):
+        with locked(folder), writing(folder):
             if not (stamp := folder / "generator.txt").exists() or stamp.read_text() != hashes[0]:
                 write_text(stamp, "unfinished")
                 module(name).generate(folder)

@@ -28,9 +28,8 @@ def training_recipe(run: Run) -> str:
 
 
 def scoring_recipe(run: Run) -> str:
-    keys, maps = run.scoring.model_dump(exclude={"validations"}), run.normal_maps
     code = code_fingerprint("dnl_lib.experiment.scoring.measure")
-    return fingerprint(training_recipe(run), keys, run.pair_file, maps and maps.model_dump(), code)
+    return fingerprint(training_recipe(run), run.keys() | {"validations": 0}, code)
 
 
 def changed_keys(run: Run, settings: dict[str, object], scoring: bool = True) -> list[str]:

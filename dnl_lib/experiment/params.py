@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
 
 from dnl_lib.components import import_path
 from dnl_lib.datasets import about
@@ -42,7 +42,9 @@ class Entry(BaseModel):
     model_config = ConfigDict(extra="allow")
     dataset: str
     after: str
-    recipes: tuple[str, ...] = ()
+    recipes: Annotated[
+        tuple[str, ...], BeforeValidator(lambda v: v.split() if isinstance(v, str) else v)
+    ] = ()
 
 
 class Params(Strict):

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from dnl_lib.datasets import Source, downloads_root, obtain
-from dnl_lib.errors import DnlError, require, within
+from dnl_lib.errors import DiskFull, DnlError, require, within
 from dnl_lib.experiment.archive import MODEL, Archive, find_root
 from dnl_lib.experiment.assembly import Materials, predictions_of
 from dnl_lib.experiment.identity import changed_keys, scoring_recipe, training_recipe
@@ -51,6 +51,8 @@ class Project:
             downloads = cache / "generated" if generated else downloads_root(cache.parent)
             try:
                 self._sources[dataset] = obtain(dataset, downloads, cache.parent, generated)
+            except DiskFull:
+                raise
             except DnlError as error:
                 self._sources[dataset] = f"The {dataset} data set cannot be had. {error}"
         if isinstance(source := self._sources[dataset], str):

@@ -74,4 +74,7 @@ class Run:
     def keys(self, scoring: bool = True) -> dict[str, Any]:
         """Every setting, as JSON has it."""
         keys = self.data.model_dump() | self.recipe.keys()
-        return json.loads(json.dumps(keys | self.scoring.model_dump() if scoring else keys))
+        if scoring:
+            maps = self.normal_maps and self.normal_maps.model_dump()
+            keys |= self.scoring.model_dump() | {"pair_file": self.pair_file, "ladicky": maps}
+        return json.loads(json.dumps(keys))

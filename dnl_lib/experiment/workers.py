@@ -20,7 +20,7 @@ import torch.distributed as distributed
 from torch.multiprocessing.spawn import ProcessException, start_processes
 
 from dnl_lib import devices, ranks
-from dnl_lib.errors import DnlError
+from dnl_lib.errors import DiskFull, DnlError
 from dnl_lib.experiment.execution import finish
 from dnl_lib.experiment.project import Project
 from dnl_lib.experiment.runs import Run
@@ -88,6 +88,8 @@ def finish_all(
                 project.archive.show(run.name, plan)
             else:
                 waiting.append(run)
+        except DiskFull:
+            raise
         except DnlError as error:
             problems.append(str(error))
 
@@ -143,6 +145,8 @@ def _work(profile: str, root: Path, name: str, plan: dict[str, str]) -> str:
 def _attempt(project: Project, name: str, deadline: float = math.inf) -> str:
     try:
         execute(partial(finish, deadline=deadline), project, name)
+    except DiskFull:
+        raise
     except DnlError as error:
         return str(error)
     return ""

@@ -12,7 +12,8 @@ from dnl_lib.files import read_yaml
 from dnl_lib.settings import Strict, validate
 
 # Settings that a faithful run is free to choose.
-FREE = {"seed", "accumulate", "compile", "precision", "score_on", *ScoringKeys.model_fields}
+FREE = {"seed", "accumulate", "compile", "precision", "score_on", "pair_file", "ladicky"}
+FREE |= set(ScoringKeys.model_fields)
 SPELT_OUT = ("network", "trunk", "steps", "phases")
 
 

@@ -31,7 +31,8 @@ class Recipe:
         keys = {"network": self.network} | self.spec.model_dump(include=set(Framing.model_fields))
         for group in (self.own, self.sampling, self.losses, self.schedule):
             keys |= group.model_dump()
-        return keys
+        idle = TRUNK_KEYS if keys.get("trunk", "") is None else set()
+        return {key: keys[key] for key in keys if key not in idle}
 
 
 def read_recipe(

@@ -7,6 +7,8 @@ import pytest
 
 from dnl_lib import DnlError
 from dnl_lib.data.store import Store
+from dnl_lib.errors import DiskFull
+from dnl_lib.files import atomic
 
 
 class Source:
@@ -60,6 +62,18 @@ def test_a_full_disk_is_named_and_leaves_nothing_half_written(tmp_path, monkeypa
         Store(tmp_path / "s", Source())
     assert not list(tmp_path.rglob("*.partial"))
     assert len(Store(tmp_path / "s", Source())) == 120
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError("57600 requested and 54240 written"),
+        RuntimeError("message = 'No space left on device'"),
+    ],
+)
+def test_numpys_and_hdf5s_words_for_a_full_disk_are_understood(tmp_path, error):
+    with pytest.raises(DiskFull, match="dnl clean"), atomic(tmp_path / "a"):
+        raise error
 
 
 def test_a_second_writer_waits_and_finds_the_work_done(tmp_path):

@@ -1,4 +1,5 @@
 import pytest
+from dvc.utils.hydra import apply_overrides
 
 from dnl_lib import DnlError
 from dnl_lib.experiment import assembly
@@ -80,6 +81,12 @@ def test_params_as_windows_saves_them(checkout):
     assert Project().runs["a"].recipe.schedule.rate == 1e-5
 
 
+def test_the_layout_survives_dvcs_rewrite(root, tmp_path):
+    (path := tmp_path / "params.yaml").write_text(text := (root / "params.yaml").read_text())
+    apply_overrides(path, ["runs.labels13_1_seed1.seed=7"])
+    assert path.read_text().replace("seed: 7", "seed: 1") == text
+
+
 def test_list_files_as_people_save_them():
     assert list_lines(b"\xef\xbb\xbf a \r\n\r\nb\t\n") == ["a", "b"]
 
@@ -91,11 +98,11 @@ def test_a_switch_turns_off_a_run_and_those_after_it(checkout):
 
 def test_a_comma_in_a_number_is_named_inside_braces_too(root, tmp_path, dnl, monkeypatch):
     (tmp_path / "params.yaml").write_text(
-        (root / "params.yaml").read_text().replace("steps: 2500000", "steps: 3,500")
+        (root / "params.yaml").read_text().replace("batch: 16}", "steps: 3,500}")
     )
     monkeypatch.chdir(tmp_path)
     [line] = dnl("train", "mean").stderr.splitlines()
-    assert "recipes.multiscale.steps: write numbers without commas" in line
+    assert "recipes.vgg.steps: write numbers without commas" in line
 
 
 def test_validation_and_test_frames_stay_out_of_training(checkout, monkeypatch):

@@ -51,12 +51,12 @@ def test_a_faithful_run_is_comparable(edit):
     ("old", "new", "table", "said"),
     [
         (
-            "recipes: [scale3], ordinal",
-            "recipes: [scale3], steps: 10, ordinal",
+            "    training_scores: true",
+            "    steps: 10",
             "E1",
             "steps 10 (paper: 2500000)",
         ),
-        ("rate: 1.0, steps: 2500000", "rate: 1.0, steps: 10", "E1", "steps 10 (paper: 2500000)"),
+        ("steps: 2500000", "steps: 10", "E1", "steps 10 (paper: 2500000)"),
         ("vgg: {trunk: vgg,", "vgg: {trunk: vgg, width: 0.5,", "E1", "differ too: width"),
         ("raw_per_scene: 1200", "raw_per_scene: 0", "E1", "raw_per_scene"),
         ("probe_trunk: alexnet", "probe_trunk: vgg", "E6", "trunk vgg (paper: alexnet)"),

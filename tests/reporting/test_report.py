@@ -93,7 +93,7 @@ def test_results_claims_and_escaping(project):
         (
             PROFILE | {"ladicky": {"folder": "maps", "axes": "right,up,back"}},
             {},
-            ["earlier code"] * 4,
+            ["other settings"] * 4,
         ),
         ({"trunks": {}}, {}, [""] * 4),
     ],
@@ -102,7 +102,7 @@ def test_no_edit_turns_a_measured_cell_into_not_run(project, checkout, profile, 
     before, edited = results(project), checkout(profile, **RUNS | edit)
     live = Results("test")  # as a notebook has it, before anything is collected
     assert live.cells.dropna(subset="measured").stale.tolist() == marked
-    assert ("other settings" in live.table("E6") + live.verdicts() + live.evidence()) == bool(edit)
+    assert ("other settings" in live.table("E6") + live.verdicts() + live.evidence()) == any(marked)
     if edited.runs["poor"].off:
         stages.plan("test")
         stages.run("test", "poor")
