@@ -1,6 +1,7 @@
 """The library's front door: `fit`, `evaluate` and `predict`. docs/library.md shows them at work."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,8 @@ def fit(
     if network is None:
         if source is None:
             raise DnlError("Give a network, or a model to start from")
-        network = source.module if isinstance(source, Plain) else source.name
+        handed_in = isinstance(source, Plain) and not source.settings.model_dump()
+        network = deepcopy(source.get_submodule("module")) if handed_in else source.name
         keys = inherited_keys(header_of(source)) | keys
     if isinstance(network, nn.Module) and "tasks" not in keys:
         keys["tasks"] = [*trial_outputs(network, pick(Spec, keys | {"tasks": ["depth"]}))]
@@ -57,6 +59,7 @@ def fit(
         model = build(name, recipe.spec, recipe.own, recipe.schedule.seed)
     else:
         model = Plain(recipe.spec, NetworkSettings(), network)
+    usual = [weights.requires_grad for weights in model.parameters()]
     set_up(model, recipe, source)
 
     views = recipe.sampling.views or 0
@@ -64,10 +67,14 @@ def fit(
         with_features(data.split("train"), model, views),
         with_features(data.split("val"), model, min(views, 1)),
     )
-    settings = {key: getattr(value, "__name__", value) for key, value in recipe.keys().items()}
+    settings = {
+        key: repr(value) if callable(value) else value for key, value in recipe.keys().items()
+    }
     model.record = {"settings": settings, "data": {data.about.name: {"origin": data.origin}}}
     watch = Watch(validate=lambda model: headline_scores(model, val), validations=validations)
     fit_network(model, recipe, examples_of(train), watch)
+    for weights, trains in zip(model.parameters(), usual):  # `train` was for this call only
+        weights.requires_grad_(trains)
     return model
 
 

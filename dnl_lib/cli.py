@@ -72,6 +72,7 @@ def score(
 ) -> None:
     """Score anyone's predictions for NYUv2's test frames."""
     from dnl_lib.datasets import downloads_root, user_cache
+    from dnl_lib.evaluation.bootstrap import metric_line
     from dnl_lib.evaluation.external import score_folder
     from dnl_lib.experiment.archive import find_root
 
@@ -85,7 +86,7 @@ def score(
         return
     print(f"{result['images']} test frames; data: {result['data']}\n{result['protocol']}")
     for key, (low, high) in result["intervals"].items():
-        print(f"{key:24}{result[key]:9.4f}   95%: {low:.4f} to {high:.4f}")
+        print(metric_line(key, result[key], low, high))
 
 
 @app.command()

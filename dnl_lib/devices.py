@@ -11,7 +11,7 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
-from dnl_lib.errors import DnlError, require
+from dnl_lib.errors import DnlError, Reason, require
 
 
 @cache
@@ -46,7 +46,7 @@ def _accelerator_at_hand() -> str:
         )
 
 
-def _fault(kind: str) -> str:
+def _fault(kind: str) -> Reason:
     """Why a device cannot be trusted, with the cure; or "" if a small training step is right."""
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 # What must hold, each under the message to give if it does not.
 Rules = dict[str, bool]
+Reason = str  # why something is refused. Functions that give only these are in no run's identity.
 
 
 class DnlError(ValueError):

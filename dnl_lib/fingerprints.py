@@ -112,6 +112,11 @@ class _Quiet(ast.NodeTransformer):
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
         return ast.Raise(node.exc.func if isinstance(node.exc, ast.Call) else node.exc, None)
 
+    def visit_keyword(self, node: ast.keyword) -> ast.AST | None:
+        return (
+            None if node.arg in ("depth_region", "normals_truth") else node
+        )  # words, in an `About`
+
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST | None:
-        only_refuses = isinstance(node.returns, ast.Name) and node.returns.id == "Rules"
+        only_refuses = isinstance(node.returns, ast.Name) and node.returns.id in ("Rules", "Reason")
         return None if only_refuses else self.generic_visit(node)

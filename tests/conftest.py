@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 from ruamel.yaml import YAML
 
 from dnl_lib.data.scenes import render_room
@@ -96,7 +97,9 @@ def private_surroundings(tmp_path, monkeypatch):
     monkeypatch.setenv(
         "HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
     )
+    monkeypatch.setattr("dnl_lib.evaluation.bootstrap.FEWEST_SCENES", 3)  # as many as `nyu` has
     monkeypatch.setattr(sys, "path", list(sys.path))
+    torch.manual_seed(0)
 
 
 @pytest.fixture

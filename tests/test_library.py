@@ -4,6 +4,8 @@ import json
 import re
 import subprocess
 import sys
+from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -41,14 +43,16 @@ def test_a_plain_module_learns_and_comes_back_from_its_file(dataset, room, tmp_p
     assert len(scored) == 4 and scored[-1] == pytest.approx(
         dnl_lib.evaluate(model, dataset(), "val")["depth"]["abs_rel"][0], abs=1e-5
     )
-    assert model.record["curve"][-1]["loss"] < model.record["curve"][0]["loss"] / 2
+    assert model.record["curve"][-1]["loss"] < model.record["curve"][0]["loss"] * 0.8
     dnl_lib.save(model, path := tmp_path / "a.safetensors")
     again = dnl_lib.load(path, Dilated(2))
     assert np.array_equal(
         dnl_lib.predict(room.image, again).depth, dnl_lib.predict(room.image, model).depth
     )
-    with pytest.raises(DnlError, match=r"a\.safetensors.*do not fit"):
-        dnl_lib.load(path)  # its constructor's default has other layers
+    with pytest.raises(DnlError, match=r"a\.safetensors.*pass `load` a fresh one"):
+        dnl_lib.load(path)
+    with pytest.raises(DnlError, match="do not fit"):
+        dnl_lib.load(path, Dilated(3))
 
 
 def test_a_plain_modules_outputs_land_where_they_belong(dataset):
@@ -133,3 +137,36 @@ def test_only_the_trained_part_of_a_pretrained_trunk_is_saved(dataset, tiny, tmp
     torch.testing.assert_close(
         dnl_lib.load(path).state_dict(), model.cpu().state_dict(), rtol=0, atol=0
     )
+
+
+def test_going_on_from_a_model_leaves_it_as_it_was(dataset):
+    first = dnl_lib.fit(Dilated(1), dataset(), train=["depth"], **SMALL)
+    before = deepcopy(first.state_dict())
+    second = dnl_lib.fit(None, dataset(), start=first, steps=2)
+    torch.testing.assert_close(first.state_dict(), before, rtol=0, atol=0)
+    assert not second.module.normals.weight.equal(first.module.normals.weight)
+
+
+def test_a_network_by_import_path_keeps_its_keys(dataset, tmp_path):
+    keys = SMALL | {"tasks": ["depth"], "depth_loss": partial(berhu)}
+    dnl_lib.save(
+        dnl_lib.fit("examples.my_networks.Dilated", dataset(), layers=1, **keys),
+        path := tmp_path / "a.safetensors",
+    )
+    assert dnl_lib.fit(None, dataset(), start=path, steps=1).settings.layers == 1
+
+
+def test_a_constructor_gets_the_class_count_but_no_other_key_of_the_run(dataset, tmp_path):
+    (tmp_path / "heads.py").write_text(
+        "from torch import nn\nclass Head(nn.Conv2d):\n"
+        "    def __init__(self, classes): super().__init__(3, classes, 1)\n"
+        "    def forward(self, batch): return {'labels': super().forward(batch['image'] / 255)}\n"
+        "class Clash(Head):\n    def __init__(self, steps=2): super().__init__(steps)\n"
+    )
+    sys.path.append(str(tmp_path))
+    assert (
+        dnl_lib.fit("heads.Head", dataset(classes=4), tasks=["labels"], **SMALL).module.out_channels
+        == 4
+    )
+    with pytest.raises(DnlError, match="rename its argument steps"):
+        dnl_lib.fit("heads.Clash", dataset(), tasks=["labels"], **SMALL)

@@ -1,12 +1,14 @@
 """95% intervals by resampling scenes, since frames of one room are not independent."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from dnl_lib.metrics import Statistics, summarise
 
 SAMPLES = 1000
+FEWEST_SCENES = 10  # resampling fewer gives intervals that are far too narrow
 
 
 def stack_images(images: Sequence[Statistics]) -> Statistics:
@@ -33,11 +35,20 @@ def interval(samples: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def with_intervals(per_image: Statistics, scenes: Sequence[str]) -> dict[str, list[float]]:
-    """Value, low and high for each metric that the data define."""
-    samples = resampled(per_image, scenes)
-    return {
-        key: [round(float(number), 6) for number in (value, *interval(samples[key]))]
-        for key, value in point_estimates(per_image).items()
-        if np.isfinite(value)
-    }
+def has_intervals(scenes: Sequence[str]) -> bool:
+    return len(set(scenes)) >= FEWEST_SCENES
+
+
+def with_intervals(per_image: Statistics, scenes: Sequence[str]) -> dict[str, list[Any]]:
+    """Value, low and high for each metric that the data define. With too few scenes, None twice."""
+    samples, found = resampled(per_image, scenes) if has_intervals(scenes) else {}, {}
+    for key, value in point_estimates(per_image).items():
+        if np.isfinite(value):
+            ends = [round(end, 6) for end in interval(samples[key])] if samples else [None, None]
+            found[key] = [round(float(value), 6), *ends]
+    return found
+
+
+def metric_line(key: str, value: float, low: float | None, high: float | None) -> str:
+    ends = "too few scenes for an interval" if low is None else f"95%: {low:.4f} to {high:.4f}"
+    return f"{key:24}{value:9.4f}   {ends}"

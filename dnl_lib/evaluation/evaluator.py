@@ -11,7 +11,7 @@ from tqdm import tqdm
 from dnl_lib import metrics, ranks
 from dnl_lib.data.dataset import About, Split
 from dnl_lib.errors import DnlError
-from dnl_lib.evaluation.bootstrap import point_estimates, stack_images, with_intervals
+from dnl_lib.evaluation.bootstrap import metric_line, point_estimates, stack_images, with_intervals
 from dnl_lib.evaluation.protocols import describe, image_statistics
 from dnl_lib.inference.frames import predict_split
 from dnl_lib.inference.placement import Placed
@@ -51,10 +51,7 @@ class Scores:
         lines = [self.data]
         for name, text in self.protocols.items():
             lines.append(f"{name}. {text}")
-            lines += [
-                "  {:24}{:9.4f}   95%: {:.4f} to {:.4f}".format(k, *v)
-                for k, v in self[name].items()
-            ]
+            lines += [f"  {metric_line(key, *numbers)}" for key, numbers in self[name].items()]
         return "\n".join(lines)
 
 

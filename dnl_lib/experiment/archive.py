@@ -64,30 +64,41 @@ class Archive:
         return self.reports / "runs" / f"{name}.json"
 
     def scores(self, plan: dict[str, Any]) -> Path:
-        return self.folder(plan["identity"]) / f"{plan['scoring']}.json"
+        """Given a record, where it is kept; given a plan, where that of its present weights is."""
+        folder = self.folder(plan["identity"])
+        weights = (
+            plan["weights"] if "weights" in plan else _record_of(folder / MODEL).get("weights")
+        )
+        return folder / f"{plan['scoring']}-{weights}.json"
 
     def has_weights(self, identity: str) -> bool:
-        if (path := self.folder(identity) / MODEL).exists() and not _identity_of(path):
+        if (path := self.folder(identity) / MODEL).exists() and not _record_of(path):
             raise DnlError(f"{path} is damaged. Restore that file, or delete it to train again.")
         return path.exists()
 
     def is_done(self, plan: dict[str, Any]) -> bool:
         return self.has_weights(plan["identity"]) and are_whole(self.scores(plan))
 
-    def attempts(self, identity: str) -> int:
-        """How many times `--again` has set this run's files aside."""
-        return len(list(self.folder(identity).parent.glob(f"{identity}.*")))
+    def attempt(self, identity: str) -> str:
+        """A mark that changes each time `--again` sets this run's files aside."""
+        return path.read_text() if (path := self.folder(identity) / "attempt").exists() else ""
+
+    def recipe_in(self, folder: Path) -> str:
+        """The hash of the settings and code behind a kept folder's weights or checkpoint."""
+        return (_record_of(folder / MODEL) or _record_of(folder / CHECKPOINT)).get("recipe", "")
 
     def set_aside(self, name: str, identity: str) -> None:
         self.adopt(name)
         shutil.rmtree(self.shown(name), ignore_errors=True)
-        if (folder := self.folder(identity)).exists():
-            folder.rename(folder.with_suffix(f".{self.attempts(identity) + 1}"))
+        folder, mark = self.folder(identity), os.urandom(4).hex()
+        if folder.exists():
+            folder.rename(folder.with_suffix(f".{mark}"))
+        write_text(folder / "attempt", mark)
 
     def adopt(self, name: str) -> None:
         """Keep whatever DVC, an earlier release or the user has put in the run's folder."""
         for path in self.shown(name).glob("*.safetensors"):
-            folder = self.folder(_identity_of(path) or f"{name}-{sha256(path)[:16]}")
+            folder = self.folder(_record_of(path).get("identity") or f"{name}-{sha256(path)[:16]}")
             if not (folder / path.name).exists() and not (folder / MODEL).exists():
                 for file in filter(Path.exists, (path.with_name(CURVE), path)):
                     link(file, folder / file.name)
@@ -144,9 +155,8 @@ class Archive:
             write_json(text, record)
 
 
-def _identity_of(path: Path) -> str:
-    """That in a model file's header; a hash for any other whole file; "" for a damaged one."""
+def _record_of(path: Path) -> dict[str, Any]:
+    """A model file's training record. Empty if the file is absent, damaged or of format 1."""
     with suppress(DnlError), reading(path), safe_open(path, "np") as file:
-        header = json.loads((file.metadata() or {}).get("dnl", "{}"))
-        return header.get("record", {}).get("identity") or f"{path.parent.name}-{sha256(path)[:16]}"
-    return ""
+        return dict(json.loads(file.metadata()["dnl"])["record"])
+    return {}

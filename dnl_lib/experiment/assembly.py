@@ -28,6 +28,14 @@ class Materials(NamedTuple):
     predict: Callable[[Split], Store] | None  # gives predicted inputs
 
 
+def start_file(
+    run: Run, weights_of: Callable[[Run], Path], locate: Callable[[str], Path]
+) -> Path | None:
+    if len(run.phases) > 1:
+        return weights_of(run.phases[-2])
+    return locate(run.data.start) if run.data.start else None
+
+
 def split_of(
     run: Run, network: Network, materials: Materials, name: str, views: int = 1, dataset: str = ""
 ) -> Split:

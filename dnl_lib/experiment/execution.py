@@ -2,6 +2,7 @@
 
 import csv
 import math
+import os
 import subprocess
 from contextlib import nullcontext
 from datetime import UTC, datetime
@@ -54,6 +55,8 @@ def train(project: Project, run: Run, deadline: float = math.inf) -> Path:
                 "data": _data(project, run),
                 "commit": _commit(project),
             }
+            # Training again need not give the same weights, so scores name these very ones.
+            record |= {"weights": os.urandom(4).hex(), "files": project.named_files(run)}
             materials = project.materials(run)
             validation = cache(partial(split_of, run, materials=materials, name="val"))
             prefix = "trained_val" if "val" in run.training_splits else "val"
@@ -92,6 +95,7 @@ def evaluate(project: Project, run: Run) -> Scores:
         "settings": run.keys(),
         "data": _data(project, run),
     }
+    record |= {"weights": network.record["weights"], "files": project.named_files(run)}
     record |= {"earlier_phases": [phase.keys() for phase in run.phases[:-1]]}
     record |= {
         "commit": _commit(project),

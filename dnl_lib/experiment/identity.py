@@ -8,7 +8,10 @@ from dnl_lib.fingerprints import code_fingerprint, fingerprint
 
 def code_roots(run: Run) -> list[str]:
     """Where the search for the code that trains a run starts: at its components."""
-    recipe, roots = run.recipe, ["dnl_lib.experiment.assembly.train_network"]
+    recipe, roots = (
+        run.recipe,
+        [f"dnl_lib.experiment.assembly.{name}" for name in ("train_network", "start_file")],
+    )
     roots.append(import_path("models", recipe.network, "network"))
     if trunk := getattr(recipe.own, "trunk", None):
         roots.append(import_path("models.trunks", trunk, "trunk"))
@@ -24,7 +27,8 @@ def code_roots(run: Run) -> list[str]:
 
 def training_recipe(run: Run) -> str:
     after = run.after and training_recipe(run.after)
-    return fingerprint(run.keys(scoring=False), code_fingerprint(*code_roots(run)), after)
+    settings = run.keys(scoring=False), run.recipe.spec.model_dump()
+    return fingerprint(settings, code_fingerprint(*code_roots(run)), after)
 
 
 def scoring_recipe(run: Run) -> str:

@@ -98,7 +98,13 @@ def resolve(params: Params, profile: Profile, root: Path) -> dict[str, Run]:
                 require(entry.after, params.runs, f"run in runs.{name}.after")
                 after = visit(entry.after, (*waiting, name))
             with within(f"runs.{name}"):
-                runs[name] = _run(name, _given(entry, after, params, profile, root), after, profile)
+                given = _given(entry, after, params, profile, root)
+                starts = [
+                    given.get("start"),
+                    *(r.data.start for r in (after.lineage if after else ())),
+                ]
+                absent = next((s for s in starts if s and not (root / str(s)).exists()), None)
+                runs[name] = _run(name, given, after, profile, absent)
         return runs[name]
 
     for name in params.runs:
@@ -128,15 +134,21 @@ def _given(
         raise DnlError("a run starts from the run that it comes `after` or from `start`, not both")
     elif after:
         before = {"network": after.recipe.network} | after.given
-    elif keys.get("start"):
-        header = read_header(root / str(keys["start"]))
+    elif keys.get("start") and (path := root / str(keys["start"])).exists():
+        header = read_header(path)
         before = {"network": header["network"]} | inherited_keys(header)
     same = keys.get("network", before.get("network")) == before.get("network")
     kept = before.keys() if same else before.keys() & (COMMON_KEYS | RUN_KEYS)
-    return {key: before[key] for key in kept - {"start", "train"}} | keys
+    return {key: before[key] for key in kept - {"start", "train", "coarse_steps"}} | keys
 
 
-def _run(name: str, given: dict[str, Any], after: Run | None, profile: Profile) -> Run:
+def _run(
+    name: str, given: dict[str, Any], after: Run | None, profile: Profile, absent: str | None
+) -> Run:
+    if absent:  # that file holds its network, so any other stands in while the run is off
+        tasks = given.get("tasks") or about(given["dataset"]).tasks
+        kept = {key: given[key] for key in given.keys() & RUN_KEYS}
+        given = kept | {"network": "hourglass", "crop": (240, 320), "tasks": tasks}
     described, scoring = about(given["dataset"]), pick(ScoringKeys, given)
     unused = {} if profile.datasets.get(described.video) else {"raw_per_scene": 0}
     unused |= {} if "labels" in (given.get("tasks") or ()) else {"classes": None}  # type: ignore[dict-item]
@@ -150,7 +162,9 @@ def _run(name: str, given: dict[str, Any], after: Run | None, profile: Profile) 
         raise DnlError(f"score_on is val, but {after.name} trains on those scenes")
 
     off, trunk = after.off if after else "", getattr(recipe.own, "trunk", None)
-    if not profile.datasets.get(data.dataset):
+    if absent:
+        off = f"needs the file {absent}"
+    elif not profile.datasets.get(data.dataset):
         off = f"needs the {data.dataset} data set"
     elif trunk and not profile.trunks.get(trunk, "." in trunk):  # a user's own needs no switch
         off = f"needs the {trunk} trunk"

@@ -2,13 +2,15 @@
 
 import sys
 import warnings
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from dnl_lib.datasets import Source, downloads_root, obtain
 from dnl_lib.errors import DiskFull, DnlError, require, within
 from dnl_lib.experiment.archive import MODEL, Archive, find_root
-from dnl_lib.experiment.assembly import Materials, predictions_of
+from dnl_lib.experiment.assembly import Materials, predictions_of, start_file
 from dnl_lib.experiment.identity import changed_keys, scoring_recipe, training_recipe
 from dnl_lib.experiment.params import read_params, resolve
 from dnl_lib.experiment.runs import Run
@@ -61,35 +63,50 @@ class Project:
 
     def identity(self, run: Run) -> str:
         """Of its weights: settings, code, data, the weights that it starts from, and its parent."""
-        inputs = [self.source(dataset).hash for dataset in run.datasets]
-        inputs += self._hashes([self.locate(run.data.start)] if run.data.start else [])
-        own = run.recipe.own.model_dump()
-        if "." in (own.get("trunk") or "") and own.get(
-            "pretrained"
-        ):  # ours are pinned in their code
-            inputs.append(weights_fingerprint(build_trunk(own["trunk"], own["trunk_width"], True)))
-        return fingerprint(training_recipe(run), inputs, run.after and self.identity(run.after))
+        data, after = (
+            [self.source(name).hash for name in run.datasets],
+            run.after and self.identity(run.after),
+        )
+        return fingerprint(training_recipe(run), data, self.named_files(run, scoring=False), after)
 
     def plan(self, run: Run) -> dict[str, str]:
         """The identities of a run's weights and of its scores."""
-        identity, maps = self.identity(run), run.normal_maps
-        files = sorted(self.locate(maps.folder).glob("*.*")) if maps else []
-        files += [self.locate(run.pair_file)] if run.pair_file else []
+        identity = self.identity(run)
         return {
             "identity": identity,
-            "scoring": fingerprint(identity, scoring_recipe(run), self._hashes(files)),
+            "scoring": fingerprint(identity, scoring_recipe(run), self.named_files(run)),
         }
 
-    def _hashes(self, files: list[Path]) -> list[str]:
-        return remembered_sha256(files, self.archive.shared.parent / "hashes.json")
+    def named_files(self, run: Run, scoring: bool = True) -> dict[str, str]:
+        """Hashes of what its settings name, so far as that is at hand: models, pairs and maps."""
+        names = [each.data.start for each in run.lineage]
+        if scoring:
+            names += [run.pair_file, run.normal_maps.folder if run.normal_maps else None]
+        found, memory = {}, self.archive.shared.parent / "hashes.json"
+        for name in filter(None, names):
+            if (path := self.locate(name)).exists():
+                files = sorted(path.glob("*.*")) if path.is_dir() else [path]
+                found[name] = fingerprint(remembered_sha256(files, memory))
+        own = run.recipe.own.model_dump()
+        if "." in (own.get("trunk") or "") and own.get("pretrained"):  # ours are pinned in code
+            found[own["trunk"]] = weights_fingerprint(
+                build_trunk(own["trunk"], own["trunk_width"], True)
+            )
+        return found
+
+    def files_changed(self, run: Run, record: dict[str, Any], scoring: bool = True) -> bool:
+        with suppress(DnlError):  # a trunk that cannot be had here is not known to have changed
+            now = self.named_files(run, scoring)
+            return any(
+                now.get(name, then) != then for name, then in record.get("files", {}).items()
+            )
+        return False
 
     def kept_weights(self, run: Run) -> Path:
         return self.archive.folder(self.identity(run)) / MODEL
 
     def materials(self, run: Run) -> Materials:
-        start, predict = self.locate(run.data.start) if run.data.start else None, None
-        if len(run.phases) > 1:
-            start = self.kept_weights(run.phases[-2])
+        start, predict = start_file(run, self.kept_weights, self.locate), None
         if source := run.phases[0].after:
             predict = partial(predictions_of, source, self.kept_weights(source))
         sources = {dataset: self.source(dataset) for dataset in run.datasets}
@@ -102,8 +119,8 @@ class Project:
         cure = f"Run `dnl train {name} --profile {self.name}`."
         if not record or changed_keys(run, record["settings"], scoring=False):
             raise DnlError(f"{name} has no weights for its current settings. {cure}")
-        if record.get("recipe") != training_recipe(run):
+        if record.get("recipe") != training_recipe(run) or self.files_changed(run, record, False):
             warnings.warn(
-                f"{name} was trained by earlier code, or from an earlier run. {cure}", stacklevel=4
+                f"{name} was trained by earlier code, or from earlier weights. {cure}", stacklevel=4
             )
         return path

@@ -41,6 +41,7 @@ def load_scores(path: Path) -> dict[str, Any]:
                 "identity": f"{path.stem}-scores",
                 "scoring": record["fingerprint"],
                 "date": "",
+                "weights": "",
             }
     return record
 
@@ -53,20 +54,9 @@ def are_whole(path: Path) -> bool:
     """Whether a record and its statistics both exist, open, and describe the same images."""
     try:
         record, (statistics, scenes) = load_scores(path), load_statistics(path)
-        complete = record.keys() >= {
-            "identity",
-            "scoring",
-            "recipe",
-            "date",
-            "settings",
-            "data",
-            "training",
-        }
-        return (
-            complete
-            and record["images"] == len(scenes)
-            and record["protocols"].keys() == statistics.keys()
-        )
+        needed = "identity weights scoring recipe date settings data training scores"
+        same = record["images"] == len(scenes) and record["protocols"].keys() == statistics.keys()
+        return same and record.keys() >= set(needed.split())
     except LaterFormat:
         raise
     except (DnlError, KeyError):

@@ -35,8 +35,8 @@ def plan(profile: str) -> None:
         except DnlError as error:
             wanted = {"off": "needs files that cannot be had"}
             missing.append(str(error))
-        if attempts := archive.attempts(wanted.get("identity", "")):
-            wanted["attempt"] = attempts + 1  # or DVC's run cache would bring the first one back
+        if attempt := archive.attempt(wanted.get("identity", "")):
+            wanted["attempt"] = attempt  # or DVC's run cache would bring the first one back
         write_json(_plan_file(archive, f"runs/{name}"), wanted)
     write_json(_plan_file(archive, "missing"), list(dict.fromkeys(missing)))
     write_json(

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -24,6 +25,7 @@ from dnl_lib.errors import DiskFull, DnlError
 from dnl_lib.experiment.execution import finish
 from dnl_lib.experiment.project import Project
 from dnl_lib.experiment.runs import Run
+from dnl_lib.files import write_text
 
 Step = Callable[[Project, Run], object]
 
@@ -44,10 +46,12 @@ def execute(step: Step, project: Project, name: str) -> None:
                     _rank, (step, project.name, project.root, name, Path(folder)), count
                 )
             except ProcessException as error:
-                mistakes = [path.read_text("utf-8") for path in Path(folder).glob("*.txt")]
-                raise DnlError(
-                    mistakes[0] if mistakes else f"{name} will resume, but {error}"
-                ) from None
+                for path in Path(folder).glob("*.txt"):
+                    kind = {k.__name__: k for k in (TimeoutError, DiskFull)}.get(
+                        path.stem, DnlError
+                    )
+                    raise kind(path.read_text("utf-8")) from None
+                raise DnlError(f"{name} will resume, but {error}") from None
 
 
 def _rank(rank: int, step: Step, profile: str, root: Path, name: str, folder: Path) -> None:
@@ -58,7 +62,7 @@ def _rank(rank: int, step: Step, profile: str, root: Path, name: str, folder: Pa
     try:
         _in_group(step, project, project.run(name), (folder / "meeting").as_uri())
     except (DnlError, OSError) as error:
-        (folder / f"{rank}.txt").write_text(str(error), "utf-8")
+        write_text(folder / f"{type(error).__name__}.txt", str(error))
         os._exit(1)
 
 
@@ -145,10 +149,13 @@ def _work(profile: str, root: Path, name: str, plan: dict[str, str]) -> str:
 def _attempt(project: Project, name: str, deadline: float = math.inf) -> str:
     try:
         execute(partial(finish, deadline=deadline), project, name)
-    except DiskFull:
+    except (DiskFull, TimeoutError):
         raise
     except DnlError as error:
         return str(error)
+    except Exception as error:  # such as a slip in a user's own loss
+        traceback.print_exc()
+        return f"{name} failed with {error!r}"
     return ""
 
 

@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from dnl_lib import devices
+from dnl_lib.components import import_path
 from dnl_lib.data.augment import View, warp
 from dnl_lib.data.dataset import Split
 from dnl_lib.data.frames import moved, stack
@@ -42,10 +43,10 @@ def cached(
 
 
 def with_features(split: Split, network: Network, views: int) -> Split:
-    """The split with its features for that many fixed views, if the trunk does not train."""
-    trunk, spec = network.trunk, network.spec
-    if not (trunk and views and isinstance(spec.frame, tuple)):
+    """The split with its features for that many fixed views, if they come from fixed weights."""
+    if not (network.trunk and views and isinstance((spec := network.spec).frame, tuple)):
         return split
+    trunk, _ = network.trunk_parts()
     if any(parameter.requires_grad for parameter in trunk.parameters()):
         return split
 
@@ -62,16 +63,28 @@ def with_features(split: Split, network: Network, views: int) -> Split:
                 features = trunk(seen["image"]).half().cpu().numpy()
             yield from (({}, {"features": one}) for one in features)
 
-    code = code_fingerprint(f"{__name__}.with_features", network.trunk_path())
-    key = (
-        weights_fingerprint(trunk),
-        code,
-        spec.frame,
-        spec.crop,
-        str(devices.compute_dtype(spec.precision)),
+    if "." in network.name + str(getattr(network.settings, "trunk", "")):
+        own = _behaviour(trunk, spec.crop)
+    else:
+        own = code_fingerprint(import_path("models.trunks", network.settings.trunk, "trunk"))
+    code, dtype = (
+        code_fingerprint(f"{__name__}.with_features"),
+        devices.compute_dtype(spec.precision),
     )
+    key = weights_fingerprint(trunk), own, code, spec.frame, spec.crop, str(dtype)
     stores = [cached(split, f"view{view}", key, partial(records, view)) for view in range(views)]
     return replace(split, features=tuple(stores))
+
+
+def _behaviour(trunk: nn.Module, size: tuple[int, int]) -> str:
+    """A user's trunk may depend on more than its weights and files, so note what it does."""
+    noise, device = torch.Generator().manual_seed(0), devices.pick_device()
+    image = 255 * torch.rand(1, 3, *size, generator=noise)
+    with torch.no_grad():
+        features = devices.place(trunk, device).eval()(image.to(device)).float().cpu().flatten()
+    return " ".join(
+        f"{torch.randn(len(features), generator=noise) @ features:.3g}" for _ in range(4)
+    )
 
 
 def predicted_inputs(split: Split, source: Network) -> Store:

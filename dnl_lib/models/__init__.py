@@ -8,7 +8,7 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from dnl_lib.components import find, import_path
+from dnl_lib.components import find
 from dnl_lib.data.frames import Maps
 from dnl_lib.errors import Rules
 from dnl_lib.geometry.grid import Grid
@@ -17,6 +17,11 @@ from dnl_lib.settings import Share, Spec, Strict
 
 class NetworkSettings(Strict):
     """The keys that one kind of network takes."""
+
+    @property
+    def predicts_coarsely(self) -> bool:
+        """Whether, in training, it also gives `coarse_depth` and so on, and takes `coarse_only`."""
+        return False
 
     def trains(self, parameter: str) -> bool:
         """Whether the parameter of this name trains, unless `train` says otherwise."""
@@ -82,18 +87,18 @@ class Network(nn.Module):
     def grid(self, size: tuple[int, int]) -> Grid:
         return Grid(*size)
 
-    def features(self, inputs: Maps) -> Tensor:
+    def trunk_parts(self) -> tuple[nn.Module, nn.Module]:
+        """The part of the trunk whose output may be cached, and the rest."""
         assert self.trunk is not None
-        return inputs["features"] if "features" in inputs else self.trunk(inputs["image"].float())
+        return self.trunk, nn.Identity()
 
-    def trunk_path(self) -> str:
-        """Where the trunk's code is."""
-        name = getattr(self.settings, "trunk", None)
-        return (
-            import_path("models.trunks", name, "trunk")
-            if name
-            else import_path("models", self.name, "network")
-        )
+    def features(self, inputs: Maps) -> Tensor:
+        first, rest = self.trunk_parts()
+        return rest(inputs["features"] if "features" in inputs else first(inputs["image"].float()))
+
+    def weights_for(self, other: "Network") -> dict[str, Tensor]:
+        """Its weights, in the form that another network can start from."""
+        return self.state_dict()
 
     def head_layers(self) -> dict[str, tuple[str, ...]]:
         """The layers whose shapes follow the outputs, each with the tasks that its rows predict."""

@@ -65,6 +65,10 @@ def load(path: str | PathLike[str], module: nn.Module | None = None) -> Network:
     with reading(path), within(path):
         spec, name = validate(Spec, header["spec"]), header["network"]
         if module is None:
+            if not header["settings"] and settings_class(network_class(name)).model_fields:
+                raise DnlError(
+                    f"{name} was built with arguments of your own: pass `load` a fresh one"
+                )
             network = build(
                 name, spec, validate(settings_class(network_class(name)), header["settings"])
             )

@@ -5,16 +5,17 @@ import math
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from dnl_lib.data.frames import Maps
 from dnl_lib.devices import laid_out
-from dnl_lib.errors import Rules
+from dnl_lib.errors import DnlError, Rules
 from dnl_lib.geometry.grid import Grid
 from dnl_lib.geometry.normals import unit
 from dnl_lib.models import Network, PreciseConv, ScaleSettings, narrowed
-from dnl_lib.models.trunks import build_trunk, output_shape
+from dnl_lib.models.tied import TiedHidden, TiedOutput
+from dnl_lib.models.trunks import build_trunk, cut_trunk, output_shape
 from dnl_lib.settings import Spec
 
 __all__ = ["MultiScale"]
@@ -31,12 +32,24 @@ class MultiScaleSettings(ScaleSettings):
     bottleneck: PositiveInt | None = None
     joint_filters: bool = False
     residual: bool = False
+    tied: bool = False
+    tuned_blocks: NonNegativeInt = 0  # the last so many of a frozen trunk's blocks train after all
+    coarse_weight: NonNegativeFloat = 0  # of a further loss on scale 1's own prediction
     optimizer: str = "sgd"  # SGD starts from the authors' small weights, any other from He's
+
+    def trains(self, parameter: str) -> bool:
+        tuned = self.tuned_blocks and parameter.startswith("trunk.") and 3 not in self.scales
+        return bool(tuned) or super().trains(parameter)
+
+    @property
+    def predicts_coarsely(self) -> bool:
+        return self.scales == (1, 2) and self.coarse_weight > 0
 
     def rules(self, spec: Spec) -> Rules:
         choices = [[1], [2], [1, 2], [2, 3], [1, 2, 3]]
         return self.trunk_rules(spec, tokens=False) | {
             f"scales: choose one of {choices}": list(self.scales) in choices,
+            "tuned_blocks: needs a frozen trunk": self.frozen or not self.tuned_blocks,
             "crop: sides must be at least 16": min(spec.crop) >= 16,
         }
 
@@ -54,6 +67,8 @@ def tent_upsample(maps: Tensor, size: tuple[int, int]) -> Tensor:
 class FullImageView(nn.Module):
     """Layers 1.6 and 1.7: every output cell is connected to the whole image."""
 
+    output: nn.Module  # a prediction from those cells, where the network has `coarse_weight`
+
     def __init__(
         self, settings: MultiScaleSettings, features: tuple[int, ...], shape: tuple[int, ...]
     ) -> None:
@@ -62,14 +77,34 @@ class FullImageView(nn.Module):
         kept = settings.bottleneck or channels
         self.feature_dropout = nn.Dropout(settings.feature_dropout)
         self.narrow = nn.Conv2d(channels, kept, 1) if settings.bottleneck else nn.Identity()
-        self.full1 = nn.Linear(kept * height * width, settings.hidden)  # 1.6: 4096
         self.dropout = nn.Dropout(settings.dropout)
-        self.full2 = nn.Linear(settings.hidden, math.prod(shape))  # 1.7: 64×14×19
+        self.tied = settings.tied
+        if self.tied:
+            self.tied1 = TiedHidden((kept, height, width), settings.hidden)
+            self.tied2 = TiedOutput(self.tied1.bias.shape, shape)
+        else:
+            self.full1 = nn.Linear(kept * height * width, settings.hidden)  # 1.6: 4096
+            self.full2 = nn.Linear(settings.hidden, math.prod(shape))  # 1.7: 64×14×19
 
     def forward(self, features: Tensor) -> Tensor:
         features = self.narrow(self.feature_dropout(features * TRUNK_GAIN))
+        if self.tied:
+            return self.tied2(self.dropout(F.relu(self.tied1(features))))
         hidden = self.dropout(F.relu(self.full1(features.flatten(1))))
         return self.full2(hidden).unflatten(1, self.shape)
+
+    @torch.no_grad()
+    def written_out(self, full: "FullImageView") -> dict[str, Tensor]:
+        """Weights with which `full` computes the same. Its spare units start with no effect."""
+        used, spare = self.tied1.bias.numel(), full.full1.out_features - self.tied1.bias.numel()
+        if spare < 0:
+            raise DnlError(f"hidden: the tied layer has {used} units")
+        return {
+            "full1.weight": torch.cat([self.tied1.matrix().cpu(), full.full1.weight[used:]]),
+            "full1.bias": F.pad(self.tied1.bias.flatten(), (0, spare)),
+            "full2.weight": F.pad(self.tied2.matrix(), (0, spare)),
+            "full2.bias": self.tied2.bias.flatten(),
+        }
 
 
 class LocalScale(nn.Module):
@@ -127,30 +162,67 @@ class MultiScale(Network):
             self.scale1 = FullImageView(settings, output_shape(self.trunk, spec.crop), shape)
         if 2 in scales:
             self.scale2 = LocalScale(spec, settings, coarse, pool_stride=2, middle=3)
+        if settings.predicts_coarsely:  # only in training
+            self.scale1.output = PreciseConv(coarse, predicted, 1)
         if 3 in scales:
             self.scale3 = LocalScale(spec, settings, predicted, pool_stride=1, middle=2)
         if "depth" in spec.tasks:
             mean = LOG_DEPTH_MEAN / LOG_DEPTH_DEVIATION
             self.depth_offset = nn.Parameter(torch.full(self.size, mean))
+        if settings.tuned_blocks:
+            self.trunk_parts()[0].requires_grad_(False)
         self._initialise()
 
-    def forward(self, inputs: Maps, window: tuple[int, int] | None = None) -> Maps:
+    def trunk_parts(self) -> tuple[nn.Module, nn.Module]:
+        blocks = self.settings.tuned_blocks
+        return cut_trunk(self.trunk, blocks) if blocks else super().trunk_parts()
+
+    def weights_for(self, other: Network) -> dict[str, Tensor]:
+        weights = self.state_dict()
+        if (
+            self.settings.tied
+            and isinstance(other, MultiScale)
+            and not other.settings.tied
+            and self.trunk
+            and other.trunk
+        ):
+            weights |= {
+                f"scale1.{key}": value
+                for key, value in self.scale1.written_out(other.scale1).items()
+            }
+        return weights
+
+    def forward(
+        self, inputs: Maps, window: tuple[int, int] | None = None, coarse_only: bool = False
+    ) -> Maps:
         """With `window`, scale 3 predicts only the 55×74 cells from that row and column on."""
-        scales, channels, coarse = self.settings.scales, self.spec.channels, []
+        scales, coarse, guess = self.settings.scales, [], {}
         if 1 in scales:
             maps = self.scale1(self.features(inputs))
-            if 2 in scales and "labels" not in channels:  # the labelling model has no ReLU here
+            if scales == (1,):
+                return self._finish(self._by_task(maps))
+            if "labels" not in self.spec.tasks:  # the labelling model has no ReLU here
                 maps = F.relu(maps)
+            if self.training and self.settings.predicts_coarsely:
+                guess = self._finish(self._by_task(self.scale1.output(maps)))
+            if coarse_only:
+                return guess
             coarse = [tent_upsample(maps, self.size)]
-        if 2 in scales:
-            pixels = self._pixels(inputs)
-            raw = self.scale2(pixels, coarse)
-        else:
-            raw = dict(zip(channels, coarse[0].float().split([*channels.values()], 1)))
-        if "depth" in raw:
-            raw["depth"] = raw["depth"] + self.depth_offset
+        pixels = self._pixels(inputs)
+        raw = self._offset(self.scale2(pixels, coarse))
         if 3 in scales:
             raw = self._refine(pixels, raw, window)
+        return self._finish(raw) | {f"coarse_{task}": maps for task, maps in guess.items()}
+
+    def _by_task(self, maps: Tensor) -> Maps:
+        """A prediction of scale 1, enlarged to scale 2's size."""
+        channels, enlarged = self.spec.channels, tent_upsample(maps, self.size).float()
+        return self._offset(dict(zip(channels, enlarged.split([*channels.values()], 1))))
+
+    def _offset(self, raw: Maps) -> Maps:
+        return raw | {"depth": raw["depth"] + self.depth_offset} if "depth" in raw else raw
+
+    def _finish(self, raw: Maps) -> Maps:
         if "depth" in raw:
             raw["depth"] = (raw["depth"][:, 0] * LOG_DEPTH_DEVIATION).exp()
         if "normals" in raw:
@@ -200,8 +272,8 @@ class MultiScale(Network):
 
     def head_layers(self) -> dict[str, tuple[str, ...]]:
         if self.settings.scales == (1,):
-            return {"scale1.full2": self.spec.tasks}
-        heads: dict[str, tuple[str, ...]] = {"depth_offset": ()}
+            return {"scale1.full2": self.spec.tasks, "scale1.tied2": (), "scale1.tied2.spread": ()}
+        heads: dict[str, tuple[str, ...]] = {"depth_offset": (), "scale1.output": self.spec.tasks}
         for task in self.spec.tasks:
             heads |= {f"scale{scale}.stacks.{task}.output": (task,) for scale in (2, 3)}
             heads[f"scale3.stacks.{task}.0"] = ()  # it reads scale 2's outputs
@@ -236,5 +308,5 @@ class MultiScale(Network):
                 nn.init.zeros_(parameter)
             elif self.settings.optimizer == "sgd":
                 nn.init.normal_(parameter, std=self._authors_recipe(name)[0])
-            elif ".output." not in name and ".full2." not in name:
+            elif not any(part in name for part in (".output.", ".full2.", ".tied2.", ".whole.")):
                 nn.init.kaiming_normal_(parameter)

@@ -13,7 +13,7 @@ def start_from(network: Network, source: Network) -> list[str]:
     Layers may be added or dropped. A head keeps the rows of the tasks and of the classes, by name,
     that both networks predict. Any other difference in shape is an error.
     """
-    own, given, copied = network.state_dict(), source.state_dict(), set()
+    own, given, copied = network.state_dict(), source.weights_for(network), set()
     heads, source_heads = network.head_layers(), source.head_layers()
     same_outputs = _rows(network.spec, network.spec.tasks) == _rows(source.spec, source.spec.tasks)
     for key in own.keys() & given.keys():
@@ -29,7 +29,7 @@ def start_from(network: Network, source: Network) -> list[str]:
         elif new.shape == old.shape:
             new.copy_(old)
             copied.add(key)
-        elif same_outputs or (heads and layer not in heads):
+        elif same_outputs or (layer not in heads if heads else new.shape[1:] != old.shape[1:]):
             raise DnlError(f"{key} is {tuple(old.shape)} there, but {tuple(new.shape)} here")
     if not copied:
         raise DnlError("the two networks have no weights in common")

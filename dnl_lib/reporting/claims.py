@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from dnl_lib.evaluation.bootstrap import interval, resampled
+from dnl_lib.evaluation.bootstrap import has_intervals, interval, resampled
 from dnl_lib.experiment.scores import load_statistics
 from dnl_lib.reporting.definitions import HIGHER_IS_BETTER, Test, table_factor
 from dnl_lib.reporting.records import Record, Records
@@ -21,6 +21,7 @@ HOLDS, FAILS, UNDECIDED, NOT_RUN = (
 )
 ONE_SEED = ", with no estimate of seed noise"
 NOT_JUDGED, MIXED_DATA = "not judged: generated scenes", "not judged: different copies of the data"
+FEW_SCENES = "not judged: too few test scenes"
 
 
 class Gap(NamedTuple):
@@ -86,7 +87,7 @@ class Judge:
         if first is None or second is None or not same_data(self.records[run], self.records[other]):
             return None
         (a, scenes), (b, other_scenes) = (self._samples(*side) for side in sides)
-        if scenes != other_scenes:
+        if scenes != other_scenes or not has_intervals(scenes):
             return None
         gap = first - second, *interval(a[key] - b[key])
         return Gap(*(round(number * table_factor(key), 5) for number in gap))
@@ -117,7 +118,9 @@ class Judge:
             return test._asdict() | {"verdict": NOT_RUN, "stale": ""}
         found = test._asdict() | {"stale": pair[0]["stale"] or pair[1]["stale"]}
         if (gain := self.difference(test.run, test.other, test.metric)) is None:
-            return found | {"verdict": NOT_RUN if same_data(pair[0], pair[1]) else MIXED_DATA}
+            few = None in pair[0]["scores"].get(protocol, {}).get(key, ())
+            why = FEW_SCENES if few else NOT_RUN
+            return found | {"verdict": why if same_data(pair[0], pair[1]) else MIXED_DATA}
         if key not in HIGHER_IS_BETTER:
             gain = Gap(-gain.value, -gain.high, -gain.low)
         noise = seed_noise(self.seed_groups(pair[0], protocol, key))

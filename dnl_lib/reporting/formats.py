@@ -95,9 +95,7 @@ def _emphasised(figure: re.Match[str]) -> str:
 
 def differences(gaps: pd.DataFrame, table: str) -> Text:
     if gaps.empty:
-        return Text(
-            f"{table} has no paired differences: it has no two rows scored on the same data."
-        )
+        return Text(f"{table} has no paired differences: no two rows share enough test scenes.")
     lines = [[f"{table}, paired difference", *gaps.column.unique()]]
     for (row, minus), group in gaps.groupby(["row", "minus"], sort=False):
         figures = group[["difference", "low", "high", "metric"]].to_numpy()

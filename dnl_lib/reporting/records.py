@@ -10,7 +10,7 @@ Record = dict[str, Any]
 
 
 class Records(dict[str, Record]):
-    """By run. Each gains `stale`: "", "earlier code" or "other settings"."""
+    """By run. Each gains `stale`: "", "earlier code", "other settings" or "other files"."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -27,6 +27,8 @@ class Records(dict[str, Record]):
                 changed = any(changed_keys(*phase) for phase in phases)
                 cause = "other settings" if changed else "earlier code"
                 each["stale"] = "" if each["recipe"] == scoring_recipe(run) else cause
+                if not each["stale"] and project.files_changed(run, each):
+                    each["stale"] = "other files"
             self[name] = record
 
     def measuring(self, name: str, protocol: str) -> Record:

@@ -57,13 +57,17 @@ class Results:
                 why = self.project.runs[cell.run].off or "no scores yet"
             return {"note": f"not run: {why}"}
         numbers = (
-            round(n * table_factor(cell.key), 5) for n in record["scores"][cell.protocol][cell.key]
+            n and round(n * table_factor(cell.key), 5)
+            for n in record["scores"][cell.protocol][cell.key]
         )
         reasons = self.definitions.references.why_not_comparable(
             record, cell.reference, cell.protocol
         )
         note = self.records.budget(record) + f". Not comparable: {'; '.join(reasons)}" * bool(
             reasons
+        )
+        note += ". Too few scenes for intervals" * (
+            None in record["scores"][cell.protocol][cell.key]
         )
         found = {"comparable": not reasons, "note": note, "stale": record["stale"]}
         return dict(zip(("measured", "low", "high"), numbers)) | found

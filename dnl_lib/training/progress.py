@@ -42,7 +42,10 @@ def run_steps(trainer: Trainer, batches: BatchSource, watch: Watch, started: flo
     first, started = record["step"], started - record["seconds"]
     # Reading a loss waits for the device, so that happens only every so many steps.
     interval = min(max(total // CURVE_POINTS, 1), 200)
-    validation_steps = {total * (k + 1) // watch.validations for k in range(watch.validations)}
+    early = trainer.schedule.coarse_steps  # until then there is no final output to score
+    validation_steps = {
+        early + (total - early) * (k + 1) // watch.validations for k in range(watch.validations)
+    }
     bar = tqdm(
         trainer.steps(batches, first),
         watch.name,

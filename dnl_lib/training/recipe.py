@@ -14,7 +14,7 @@ from dnl_lib.settings import Framing, Spec, pick
 from dnl_lib.training.schedule import Schedule
 
 COMMON_KEYS = {key for group in (Framing, Sampling, Losses, Schedule) for key in group.model_fields}
-TRUNK_KEYS = {"trunk", "pretrained", "frozen", "trunk_width"}
+TRUNK_KEYS = {"trunk", "pretrained", "frozen", "trunk_width", "tuned_blocks"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,15 @@ def read_recipe(
                 f". Did you mean {near}?" for near in get_close_matches(unknown[0], common, 1)
             )
         )
+    if (
+        kind
+        and "." in network
+        and (clashes := group.model_fields.keys() & (COMMON_KEYS - {"optimizer"}))
+    ):
+        raise DnlError(f"network: rename its argument {min(clashes)}, which is a key of every run")
     keys = (defaults or {}) | keys
+    if "classes" in group.model_fields:
+        keys["classes"] = len(data.class_names(classes))
     if "trunk" in group.model_fields and keys.get("scales") in ([2], [2, 3], (2,), (2, 3)):
         keys = {key: keys[key] for key in keys.keys() - TRUNK_KEYS}  # scale 1 has the trunk
     losses, tasks = pick(Losses, keys), pick(Framing, keys).tasks
@@ -79,5 +87,9 @@ def _rules(recipe: Recipe, data: About) -> Rules:
         ),
         f"inputs: {data.name} has no measured depth": spec.inputs != "measured"
         or "depth" in data.tasks,
+        "coarse_steps: needs scales [1, 2] with a `coarse_weight`, and more `steps` than that": (
+            not schedule.coarse_steps
+            or (recipe.own.predicts_coarsely and schedule.coarse_steps < schedule.steps)
+        ),
         "accumulate: must divide batch": schedule.batch % schedule.accumulate == 0,
     }

@@ -18,6 +18,7 @@ class Schedule(Strict):
     rate: PositiveFloat = 1
     decay: NonNegativeFloat = 0.05
     steps: NonNegativeInt = 2_500_000
+    coarse_steps: NonNegativeInt = 0  # the first so many train scale 1 alone
     batch: PositiveInt = 16
     accumulate: PositiveInt = 1
     seed: NonNegativeInt = 0
@@ -25,11 +26,17 @@ class Schedule(Strict):
     train: tuple[str, ...] | None = None  # the parts that train; None leaves it to the network
 
     def rate_at(self, step: int) -> float:
-        done = step / self.steps
+        """The coarse steps go through the whole schedule, and then the others do."""
+        step, steps = (
+            (step, self.coarse_steps)
+            if step < self.coarse_steps
+            else (step - self.coarse_steps, self.steps - self.coarse_steps)
+        )
+        done = step / steps
         if self.schedule == "step":  # a tenth for the last 0.5 of 2.5 million steps
             return self.rate * (1 if done < 0.8 else 0.1)
         if self.schedule == "cosine":
-            warm_up = min((step + 1) / (0.05 * self.steps), 1)
+            warm_up = min((step + 1) / (0.05 * steps), 1)
             return self.rate * warm_up * (1 + math.cos(math.pi * done)) / 2
         return self.rate
 

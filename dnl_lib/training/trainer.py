@@ -30,7 +30,10 @@ class Trainer:
         devices.place(network, devices.pick_device())
         self.network, self.loss, self.schedule = network, loss, schedule
         self.optimizer = schedule.build_optimizer(network)
-        self.model: Any = DistributedDataParallel(network) if ranks.count() > 1 else network
+        self.model: Any = network
+        if ranks.count() > 1:
+            some_unused = schedule.coarse_steps > 0 or "." in network.name  # a user's may have some
+            self.model = DistributedDataParallel(network, find_unused_parameters=some_unused)
         if schedule.compile:
             self.model.compile()
 
@@ -47,7 +50,7 @@ class Trainer:
             for count, piece in enumerate(pieces, 1):
                 more_to_come = count < len(pieces) and ranks.count() > 1
                 with self.model.no_sync() if more_to_come else nullcontext():
-                    loss = self._loss(piece, window) / len(pieces)
+                    loss = self._loss(piece, window, step < schedule.coarse_steps) / len(pieces)
                     loss.backward()
                 losses.append(loss.detach())
             optimizer.step()
@@ -55,13 +58,17 @@ class Trainer:
             scheduler.step()
             yield torch.stack(losses).sum()
 
-    def _loss(self, batch: Batch, window: tuple[int, int] | None) -> Tensor:
-        inputs, truth = batch
+    def _loss(self, batch: Batch, window: tuple[int, int] | None, coarse_only: bool) -> Tensor:
+        (inputs, truth), options = batch, {"window": window, "coarse_only": coarse_only}
         with devices.autocast(self.network.spec.precision):
-            outputs = self.model(inputs, window) if window else self.model(inputs)
+            outputs = self.model(inputs, **{key: value for key, value in options.items() if value})
         if window:
             truth = cut(truth, *window, next(iter(outputs.values())).shape[-2:])
-        return self.loss(outputs, truth).mean()
+        loss = self.loss(outputs, truth)
+        if self.network.settings.predicts_coarsely and not coarse_only:
+            coarse: Maps = {task: outputs[f"coarse_{task}"] for task in self.network.spec.tasks}
+            loss = loss + self.network.settings.coarse_weight * self.loss(coarse, truth)
+        return loss.mean()
 
     def _shares(self, batches: BatchSource, start: int) -> Iterator[list[Batch]]:
         """For each step, this process's share of the batch, in accumulation pieces."""

@@ -1,6 +1,7 @@
 """What makes a run stale, and what becomes of its files."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,9 @@ from dnl_lib.datasets import nyu
 from dnl_lib.experiment.cleaning import clean
 from dnl_lib.experiment.execution import finish, train
 from dnl_lib.experiment.identity import code_roots
+from dnl_lib.files import read_json
 from dnl_lib.fingerprints import used_code
+from dnl_lib.reporting.records import Records
 
 RECIPES = """
 from dnl_lib.experiment import identity, project
@@ -52,6 +55,8 @@ def test_edits_mark_the_weights_the_scores_or_nothing(checkout, own_code):
     own_code("dnl_lib/models/multiscale.py", "choose one of", "pick one of")
     own_code("dnl_lib/models/hourglass.py", "(3, 5, 7)", "(3, 5, 9)")
     own_code("dnl_lib/datasets/nyu.py", "horatio", "another")
+    own_code("dnl_lib/datasets/nyu.py", "Filled depth", "Depth, filled,")
+    own_code("dnl_lib/devices.py", "may mend it", "might mend it")
     for kind, like in [
         ("losses/depth", "absolute"),
         ("models/trunks", "vgg"),
@@ -164,3 +169,44 @@ def test_cleaning_frees_the_disk_and_spares_current_weights(checkout):
     assert clean(project, weights=True) == [paths[0].parent]
     finish(project, project.run("a"))
     assert paths[1].samefile(project.data / "runs/a/model.safetensors")
+
+
+def test_a_committed_record_never_vouches_for_new_weights(checkout):
+    finish(project := checkout(a={}), project.run("a"))
+    committed = read_json(project.archive.published("a"))
+    shutil.rmtree("data")  # as in a fresh clone
+    for keys in ({"steps": 2}, {}):
+        finish(project := checkout(a=keys), project.run("a"))
+    measured = read_json(project.archive.published("a"))
+    assert measured["identity"] == committed["identity"] and measured["date"] > committed["date"]
+
+
+def test_cleaning_spares_runs_that_are_off_and_remembers_again(checkout):
+    train(project := checkout(a={}), run := project.run("a"))
+    project.archive.set_aside("a", identity := project.identity(run))
+    path, attempt = train(project, run), project.archive.attempt(identity)
+    assert (
+        len(clean(checkout({"skip": ["a"]}, a={}), weights=True)) == 2
+    )  # the store; the first try
+    assert path.exists() and project.archive.attempt(identity) == attempt != ""
+
+
+def test_a_start_file_turns_its_runs_on_and_marks_them_when_it_changes(checkout):
+    runs = {
+        "a": {},
+        "b": {"start": "first.safetensors", "steps": 1, "rate": 1e-3},
+        "c": {"after": "b", "scales": [1, 2, 3]},
+    }
+    project = checkout(**runs)
+    assert [run.off for run in project.runs.values()] == [
+        "",
+        *["needs the file first.safetensors"] * 2,
+    ]
+    shutil.copy(train(project, project.run("a")), "first.safetensors")
+    finish(project := checkout(**runs), project.run("c"))
+    assert Records(project)["c"]["stale"] == ""
+    shutil.copy(project.kept_weights(project.run("b")), "first.safetensors")
+    project = checkout(**runs)
+    assert Records(project)["c"]["stale"] == "other files"
+    with pytest.warns(UserWarning, match="earlier weights"):
+        project.weights_for_use("b")

@@ -61,11 +61,26 @@ def test_a_mistake_under_two_processes_takes_one_line(checkout, dnl):
     )
 
 
+def test_two_processes_pause_a_job_even_with_an_unused_head(checkout, dnl):
+    checkout(
+        {"processes": 2},
+        a={
+            "like": "bare",
+            "network": "examples.my_networks.Dilated",
+            "tasks": ["depth"],
+            "steps": 10**6,
+        },
+    )
+    done = dnl("job", "--profile", "test", "--no-checks", "--minutes", "0.1")
+    assert done.returncode == 75 and "is saved at step" in done.stdout, done.stderr
+
+
 def test_runs_go_side_by_side_and_a_failure_stops_only_its_own(
     checkout, dnl, own_downloads, monkeypatch
 ):
     (own_downloads / "snow/SNOW_images.tar.gz").unlink()
     monkeypatch.setenv("DNL_DATA", str(own_downloads))
+    Path("slips.py").write_text("def loss(depth, truth, mask):\n    return misspelt\n")
     shared = {"frozen": True, "views": 2}
     project = checkout(
         a=shared,
@@ -73,6 +88,7 @@ def test_runs_go_side_by_side_and_a_failure_stops_only_its_own(
         c={"after": "a", "scales": [1, 2, 3]},
         broken={"optimizer": "sgd", "rate": 1e12, "validations": 0},
         orphan={"after": "broken"},
+        slip={"depth_loss": "slips.loss"},
         absent={"dataset": "snow"},
     )
     done = dnl("run", "--jobs", "2")
@@ -81,6 +97,7 @@ def test_runs_go_side_by_side_and_a_failure_stops_only_its_own(
         and "NaN" in done.stderr
         and "snow data set cannot be had" in done.stderr
     )
+    assert "dnl: slip failed with NameError" in done.stderr
     assert sorted(path.stem for path in project.reports.glob("runs/*.json")) == ["a", "b", "c"]
     stamp = project.kept_weights(project.run("c")).stat().st_mtime_ns
     assert train(project, project.run("c")).stat().st_mtime_ns == stamp

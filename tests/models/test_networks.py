@@ -102,20 +102,29 @@ def test_weights_that_cannot_be_had_are_an_error(tmp_path, monkeypatch):
         trunks.build_trunk("vgg", 1, pretrained=True)
 
 
-def test_dinov2_agrees_with_transformers(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "width", "blocks"), [("dinov2", 1 / 3, 12), ("dinov2_large", 1 / 8, 24)]
+)
+def test_dinov2_agrees_with_transformers(tmp_path, monkeypatch, name, width, blocks):
     from transformers import Dinov2Config, Dinov2Model
 
     torch.manual_seed(0)
     theirs = Dinov2Model(
-        Dinov2Config(hidden_size=128, num_attention_heads=2, image_size=518, layerscale_value=0.7)
+        Dinov2Config(
+            hidden_size=128,
+            num_hidden_layers=blocks,
+            num_attention_heads=2,
+            image_size=518,
+            layerscale_value=0.7,
+        )
     )
     theirs.eval().save_pretrained(tmp_path)
-    monkeypatch.setitem(dinov2.WEIGHTS, 1 / 3, ())
+    monkeypatch.setitem(dinov2.WEIGHTS, 1 / 3, ("", ""))
     monkeypatch.setattr(dinov2, "hub_file", lambda *_: tmp_path / "model.safetensors")
     ours, image = (
-        trunks.build_trunk("dinov2", 1 / 3, pretrained=True),
+        trunks.build_trunk(name, width, pretrained=True),
         255 * torch.rand(1, 3, 42, 70),
     )
     states = theirs(ours.standardise(image), output_hidden_states=True).hidden_states
-    expected = torch.cat([theirs.layernorm(states[block]) for block in (3, 6, 9, 12)], -1)
+    expected = torch.cat([theirs.layernorm(states[k * blocks // 4]) for k in (1, 2, 3, 4)], -1)
     assert torch.allclose(ours(image), expected, atol=1e-4)

@@ -11,9 +11,10 @@ from dnl_lib import DnlError
 from dnl_lib.data.writers import write_zip
 from dnl_lib.datasets import nyu
 from dnl_lib.experiment import stages
+from dnl_lib.experiment.execution import evaluate
 from dnl_lib.experiment.jobs import merge_scores, pack_scores, run_job
 from dnl_lib.experiment.project import Project
-from dnl_lib.reporting.claims import FAILS, HOLDS, MIXED_DATA, NOT_RUN, UNDECIDED
+from dnl_lib.reporting.claims import FAILS, FEW_SCENES, HOLDS, MIXED_DATA, NOT_RUN, UNDECIDED
 from dnl_lib.reporting.collect import collect
 from dnl_lib.reporting.gallery import Gallery
 from dnl_lib.reporting.report import write_report
@@ -195,6 +196,17 @@ def test_an_archive_is_checked_whole_before_it_replaces_anything(project, tmp_pa
     shutil.rmtree(project.reports)
     merge_scores(project, path)
     assert files().keys() == before.keys()
+
+
+def test_too_few_scenes_give_a_value_but_no_interval_or_verdict(project, monkeypatch):
+    monkeypatch.setattr("dnl_lib.evaluation.bootstrap.FEWEST_SCENES", 10)
+    for name in ("good_run", "poor"):
+        assert "too few scenes" in str(evaluate(project, project.run(name)))
+    live = Results(project)
+    measured = live.cells.dropna(subset="measured")
+    assert len(measured) == 4 and measured.low.isna().all() and live.gaps().empty
+    assert live.tests().verdict.tolist() == [FEW_SCENES] * 3 + [NOT_RUN]
+    assert "Too few scenes for intervals" in write_report(live).read_text()
 
 
 def test_a_picture_never_trains(checkout):

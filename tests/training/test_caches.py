@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import torch
 
@@ -6,6 +8,7 @@ from dnl_lib.data.augment import View, warp
 from dnl_lib.data.frames import stack
 from dnl_lib.experiment.assembly import split_of
 from dnl_lib.experiment.execution import train
+from dnl_lib.inference.caches import with_features
 from dnl_lib.inference.frames import predict_split
 
 RESNET = {"trunk": "examples.my_trunks.ResNet18", "trunk_width": 1}
@@ -67,3 +70,23 @@ def test_predicted_inputs_are_the_earlier_runs_outputs(checkout):
     for name in "bc":
         given = trained_split(project, name, "test")[1].frame(1, (48, 64), {"depth", "normals"})
         torch.testing.assert_close(given["depth"], placed.at("depth", (48, 64)), rtol=0, atol=0.01)
+
+
+def test_trunks_with_equal_weights_and_files_are_told_apart(dataset, tiny, monkeypatch):
+    class Scaled(torch.nn.Conv2d):
+        def __init__(self):
+            super().__init__(3, 2, 8, 8)
+
+        def forward(self, image):
+            return super().forward(image) * gain / 255
+
+    monkeypatch.setattr(sys.modules["__main__"], "Scaled", Scaled, raising=False)
+    found = []
+    for gain in (1, 2):  # noqa: B007
+        model = dnl_lib.fit(
+            "multiscale",
+            dataset(),
+            **tiny(trunk="__main__.Scaled", trunk_width=1, frozen=True, steps=0),
+        )
+        found.append(with_features(dataset().split("val"), model, 1).features[0][0]["features"])
+    torch.testing.assert_close(2 * found[0], found[1])

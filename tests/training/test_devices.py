@@ -96,6 +96,13 @@ def test_so_do_cached_features(root, dataset, room, accelerator):
     fit_score_and_predict(root, dataset, room, "labels4_1", frozen=True, views=2)
 
 
+def test_so_does_a_tied_network(root, dataset, room, accelerator):
+    keys = {"tied": True, "coarse_weight": 0.4, "coarse_steps": 1, "steps": 2}
+    fit_score_and_predict(
+        root, dataset, room, "geometry_vgg_12", frozen=True, tuned_blocks=1, **keys
+    )
+
+
 @pytest.mark.parametrize(
     ("planted", "caught"),
     [

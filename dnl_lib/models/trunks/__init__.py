@@ -39,6 +39,16 @@ class ConvTrunk(nn.Module):
         return self.features(self.standardise(image))
 
 
+def cut_trunk(trunk: nn.Module | None, blocks: int) -> tuple[nn.Module, nn.Module]:
+    """A trunk's layers before its last so many blocks, and those blocks. Each ends in a pooling."""
+    layers = list(trunk.features) if isinstance(trunk, ConvTrunk) else []
+    ends = [index + 1 for index, layer in enumerate(layers) if isinstance(layer, nn.MaxPool2d)]
+    if not (isinstance(trunk, ConvTrunk) and blocks < len(ends)):
+        raise DnlError(f"tuned_blocks: at most {max(len(ends) - 1, 0)} for this trunk")
+    cut = ends[-1 - blocks]
+    return nn.Sequential(trunk.standardise, *layers[:cut]), nn.Sequential(*layers[cut:])
+
+
 def hub_file(repository: str, revision: str) -> Path:
     """A model's weights at one commit. Once they are cached, nothing is asked of the network."""
     from huggingface_hub import hf_hub_download

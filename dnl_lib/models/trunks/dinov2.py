@@ -41,20 +41,21 @@ class DinoV2(nn.Module):
     """DINOv2's vision transformer: small at width 1, base at width 2.
 
     Returns B × (1 + patches) × `channels`: the class token, then the patches row by row, each with
-    its normalised state after blocks 3, 6, 9 and 12.
+    its normalised state after each quarter of the blocks.
     """
 
-    gives_tokens, smallest_side, pretrained_widths = True, PATCH, tuple(WEIGHTS)
+    size, blocks, pretrained_widths = 384, 12, tuple(WEIGHTS)
+    gives_tokens, smallest_side = True, PATCH
 
     def __init__(self, width: float) -> None:
         super().__init__()
-        size = round(384 * width)
+        size = round(self.size * width)
         self.channels = 4 * size
         self.standardise = Standardise()
         self.projection = nn.Conv2d(3, size, PATCH, PATCH)
         self.cls_token = nn.Parameter(torch.zeros(1, 1, size))
         self.position_embeddings = nn.Parameter(torch.zeros(1, 1 + 37 * 37, size))
-        self.layer = nn.ModuleList(Block(size) for _ in range(12))
+        self.layer = nn.ModuleList(Block(size) for _ in range(self.blocks))
         self.layernorm = nn.LayerNorm(size, 1e-6)
 
     def forward(self, image: Tensor) -> Tensor:
@@ -65,14 +66,18 @@ class DinoV2(nn.Module):
         tokens, states = torch.cat([first, patches.flatten(2).transpose(1, 2)], 1), []
         for number, block in enumerate(self.layer, 1):
             tokens = block(tokens)
-            if number % 3 == 0:
+            if number % (self.blocks // 4) == 0:
                 states.append(self.layernorm(tokens))
         return torch.cat(states, -1)
 
     @staticmethod
     def pretrained_weights(width: float) -> dict[str, Tensor]:
-        return {
-            ".".join(part for part in key.split(".") if part not in NESTING): value.float()
-            for key, value in load_file(hub_file(*WEIGHTS[width])).items()
-            if key != "embeddings.mask_token"
-        }
+        return read_weights(*WEIGHTS[width])
+
+
+def read_weights(repository: str, revision: str) -> dict[str, Tensor]:
+    return {
+        ".".join(part for part in key.split(".") if part not in NESTING): value.float()
+        for key, value in load_file(hub_file(repository, revision)).items()
+        if key != "embeddings.mask_token"
+    }
