@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+import psutil
 import torch
 
 from dnl_lib import devices
@@ -12,7 +13,7 @@ from dnl_lib.data.frames import Batch, Maps, moved, stack
 from dnl_lib.data.sparse import NO_PAIR
 from dnl_lib.data.views import Viewer
 
-HOST_BUDGET = 4e9  # bytes of frames kept in memory; a GPU keeps up to half of what it has free
+HOST_SHARE, GPU_SHARE = 0.25, 0.5  # of the free memory, that a run may fill with frames
 
 
 @lru_cache(2)
@@ -28,10 +29,12 @@ class Batches:
         # Sparse annotations are drawn by NumPy, so frames that need new ones stay on the CPU.
         self.home = torch.device("cpu") if viewer.is_sparse and not self.views else self.device
         self.memory: dict[tuple[Example, int], Batch] = {}
-        self.resident = False
+        self.room = 0.0  # how many entries the memory may hold
         each = sum(value.nbytes for maps in self._load(examples[0], 0) for value in maps.values())
-        budget = torch.cuda.mem_get_info()[0] / 2 if self.home.type == "cuda" else HOST_BUDGET
-        self.resident = each * len(set(examples)) * (self.views or 1) < budget
+        if self.home.type == "cuda":
+            self.room = GPU_SHARE * torch.cuda.mem_get_info()[0] / each
+        else:
+            self.room = HOST_SHARE * psutil.virtual_memory().available / each
 
     def __call__(self, step: int, slots: list[int]) -> Batch:
         """The images in these slots of the step's batch, on the device."""
@@ -70,7 +73,7 @@ class Batches:
                 self.viewer.fixed(example, view) if self.views else (self.viewer.frame(example), {})
             )
             kept = Batch(*(moved(maps, self.home) for maps in read))
-            if self.resident:
+            if len(self.memory) < self.room:
                 self.memory[example, view] = kept
         return kept
 

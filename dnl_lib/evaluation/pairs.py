@@ -61,10 +61,10 @@ def own_pairs(split: Split) -> list[np.ndarray]:
 def read_pair_file(path: Path, sizes: list[tuple[int, ...]]) -> list[np.ndarray]:
     """The authors' CSV: a header, then for each H×W image a line with its count of pairs, and them.
 
-    Points count from 1. A spreadsheet may have padded the lines, or put semicolons for commas.
+    Points count from 1. A spreadsheet may have padded the lines, or used semicolons or tabs.
     """
     with reading(path):
-        lines = path.read_text("utf-8-sig").replace(";", ",").splitlines()
+        lines = path.read_text("utf-8-sig").replace(";", ",").replace("\t", ",").splitlines()
     rows = [[field.strip() for field in row] for row in csv.reader(lines)]
     filled = iter([(number, row) for number, row in enumerate(rows, 1) if any(row)][1:])
     images: list[np.ndarray] = []

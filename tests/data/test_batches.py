@@ -58,7 +58,7 @@ def test_an_epoch_shows_each_view_once(dataset):
 
 def test_data_too_large_for_memory_gives_the_same_batches(dataset, monkeypatch):
     resident = batches_of(dataset(), Grid(44, 60))
-    monkeypatch.setattr("dnl_lib.data.batches.HOST_BUDGET", 0)
+    monkeypatch.setattr("dnl_lib.data.batches.HOST_SHARE", 0)
     streamed = batches_of(dataset(), Grid(44, 60))
     torch.testing.assert_close(resident(5, [0, 1]), streamed(5, [0, 1]), rtol=0, atol=0)
     assert resident.memory and not streamed.memory
