@@ -39,6 +39,7 @@ class ScaleSettings(NetworkSettings):
     pretrained: bool = True
     frozen: bool = False
     trunk_width: PositiveFloat = 1
+    trunk_rate: PositiveFloat = 0.03  # of AdamW's rate, which is too fast for pretrained weights
     width: PositiveFloat = 1
     dropout: Share = 0.5
     feature_dropout: Share = 0
@@ -110,7 +111,8 @@ class Network(nn.Module):
 
     def rate_and_decay(self, parameter: str, optimizer: str) -> tuple[float, float]:
         """A parameter's multiple of the learning rate, and its weight decay under SGD."""
-        return 0.03 if optimizer == "adamw" and parameter.startswith("trunk.") else 1, 0
+        slow = optimizer == "adamw" and parameter.startswith("trunk.")
+        return getattr(self.settings, "trunk_rate", 1) if slow else 1, 0
 
 
 class PreciseConv(nn.Conv2d):

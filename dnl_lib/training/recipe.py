@@ -14,7 +14,7 @@ from dnl_lib.settings import Framing, Spec, pick
 from dnl_lib.training.schedule import Schedule
 
 COMMON_KEYS = {key for group in (Framing, Sampling, Losses, Schedule) for key in group.model_fields}
-TRUNK_KEYS = {"trunk", "pretrained", "frozen", "trunk_width", "tuned_blocks"}
+TRUNK_KEYS = {"trunk", "pretrained", "frozen", "trunk_width", "trunk_rate", "tuned_blocks"}
 
 
 @dataclass(frozen=True)
