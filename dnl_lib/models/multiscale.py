@@ -276,6 +276,7 @@ class MultiScale(Network):
         heads: dict[str, tuple[str, ...]] = {"depth_offset": (), "scale1.output": self.spec.tasks}
         for task in self.spec.tasks:
             heads |= {f"scale{scale}.stacks.{task}.output": (task,) for scale in (2, 3)}
+            heads[f"stacks.{task}"] = ()  # each task has a whole stack of its own
             heads[f"scale3.stacks.{task}.0"] = ()  # it reads scale 2's outputs
         return heads
 

@@ -51,6 +51,16 @@ def test_only_the_chosen_parts_train(dataset, tiny, tmp_path):
     assert second.spec.relative and "normals" in dnl_lib.evaluate(second, dataset()).values
 
 
+@pytest.mark.parametrize(("network", "like"), [("multiscale", "vgg"), ("modern", "modern")])
+def test_a_new_task_trains_as_a_head(dataset, tiny, network, like):
+    first = dnl_lib.fit(network, dataset(), **tiny(like, tasks=["depth"]))
+    second = dnl_lib.fit(
+        None, dataset(), start=first, tasks=["depth", "labels"], train=["heads"], steps=2
+    )
+    torch.testing.assert_close(second.trunk.state_dict(), first.trunk.state_dict(), rtol=0, atol=0)
+    assert "labels40" in dnl_lib.evaluate(second, dataset()).values
+
+
 def test_a_plain_module_goes_on_from_its_weights(dataset):
     keys = {"frame": (48, 64), "crop": (48, 64), "steps": 2}
     first = dnl_lib.fit(Dilated(1), dataset(), **keys)
