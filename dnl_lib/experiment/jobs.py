@@ -3,7 +3,7 @@
 import time
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 from dnl_lib.errors import DnlError, reading, within
 from dnl_lib.experiment.execution import check_hardware
@@ -57,7 +57,9 @@ def pack_scores(project: Project) -> Path:
     ]
     with atomic(path := project.data / "scores.zip") as scratch, ZipFile(scratch, "w") as archive:
         for file in filter(Path.exists, files):
-            archive.write(file, file.relative_to(project.reports.parent))
+            # With no date, equal scores give an equal file, and DVC sees no change.
+            name = file.relative_to(project.reports.parent).as_posix()
+            archive.writestr(ZipInfo(name), file.read_bytes())
     return path
 
 
