@@ -722,6 +722,8 @@ profiles:
         batch: 16
         steps: 4000
       labels: {dropout: 0.1}
+      nyu40: {steps: 6000}
+      siftflow: {steps: 8000}
       voc: {steps: 10000}
       scale3: {steps: 2000}
       random: {trunk_rate: 1}
