@@ -69,7 +69,8 @@ def show(rows: Sequence[dict[str, Panel]], title: str = "") -> Picture:
         for axis, (name, panel) in zip(line, row.items()):
             key |= _draw(axis, panel)
             axis.set_title(name.replace(", ", ",\n", len(name) > 12 * across) * titled, fontsize=9)
-            axis.set_axis_off()
+            axis.set(xticks=[], yticks=[], frame_on=not isinstance(panel, str))
+            axis.spines[:].set(color="lightgrey", linewidth=0.5)  # or a white panel would vanish
     if key:
         swatches = [Patch(color=tuple(paint / 255), label=name) for name, paint in key.items()]
         columns = round(LEGEND_COLUMNS * figure.get_figwidth() / WIDTH)
