@@ -266,7 +266,7 @@ runs:
     recipes: multiscale labels voc vgg
   voc_vgg: {dataset: voc, after: voc_vgg_12, recipes: [scale3]}
 
-  # E6. Its other cells are the runs above, with the profile's probe trunk.
+  # E6, on the profile's probe trunk. A run with the very settings of one above shares its weights.
   geometry_1:
     dataset: nyu
     after: scratch
@@ -275,6 +275,11 @@ runs:
     dataset: nyu
     after: scratch
     recipes: multiscale geometry probe scale2
+  geometry_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale geometry probe
+  geometry_123: {dataset: nyu, after: geometry_12, recipes: [scale3]}
   labels4_1:
     dataset: nyu
     after: scratch
@@ -286,6 +291,13 @@ runs:
     recipes: multiscale labels probe scale2
     classes: 4
     inputs: measured
+  labels4_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe
+    classes: 4
+    inputs: measured
+  labels4_123: {dataset: nyu, after: labels4_12, recipes: [scale3]}
   labels4_rgb_2:
     dataset: nyu
     after: scratch
@@ -308,6 +320,13 @@ runs:
     recipes: multiscale labels probe scale2
     classes: 13
     inputs: measured
+  labels13_12:
+    dataset: nyu
+    after: scratch
+    recipes: multiscale labels probe
+    classes: 13
+    inputs: measured
+  labels13_123: {dataset: nyu, after: labels13_12, recipes: [scale3]}
   labels13_rgb_2:
     dataset: nyu
     after: scratch
@@ -360,7 +379,7 @@ runs:
   geometry_no_gradient_12:
     dataset: nyu
     after: scratch
-    recipes: multiscale geometry vgg
+    recipes: multiscale geometry probe
     gradient_weight: 0
   geometry_1_seed1:
     dataset: nyu
@@ -624,19 +643,18 @@ profiles:
         schedule: cosine
         rate: 0.0007
         batch: 8
-        steps: 1800
-        coarse_steps: 1050
+        steps: 4500
+        coarse_steps: 2700
         validations: 2
-      geometry: {steps: 2000, coarse_steps: 1000}
+      probe: {steps: 1400, coarse_steps: 800}
       labels: {dropout: 0.1}
-      nyu40: {steps: 4500, coarse_steps: 2700}
       siftflow: {views: 4, steps: 4500, coarse_steps: 3600}
       voc: {views: 8, steps: 1000, coarse_steps: 750}
       scale1: {coarse_steps: 0}
       scale2: {coarse_steps: 0}
       scale3: {steps: 700, rate: 0.0005, dropout: 0, feature_dropout: 0}
       random: {frozen: false, tuned_blocks: 0, trunk_rate: 1}
-      free: {tied: false, steps: 700}
+      free: {tied: false, steps: 550}
       first: {views: 4, steps: 1500, coarse_steps: 1000}
       hourglass:
         frame:

@@ -16,18 +16,18 @@ Adding scale 2 helps every task:
   source: Eigen & Fergus, section 7.1
   table: E6
   tests:
-    - ["geometry_{probe}_12", beats, geometry_1, depth.abs_rel]
-    - ["geometry_{probe}_12", beats, geometry_1, normals.mean_angle]
+    - [geometry_12, beats, geometry_1, depth.abs_rel]
+    - [geometry_12, beats, geometry_1, normals.mean_angle]
     - [labels4_rgb_12, beats, labels4_1, labels4.pixel_accuracy]
     - [labels13_rgb_12, beats, labels13_1, labels13.pixel_accuracy]
 Adding scale 3 helps every task:
   source: Eigen & Fergus, section 7.1
   table: E6
   tests:
-    - ["geometry_{probe}", beats, "geometry_{probe}_12", depth.abs_rel]
-    - ["geometry_{probe}", beats, "geometry_{probe}_12", normals.mean_angle]
-    - ["labels4_{probe}", beats, "labels4_{probe}_12", labels4.pixel_accuracy]
-    - ["labels13_{probe}", beats, "labels13_{probe}_12", labels13.pixel_accuracy]
+    - [geometry_123, beats, geometry_12, depth.abs_rel]
+    - [geometry_123, beats, geometry_12, normals.mean_angle]
+    - [labels4_123, beats, labels4_12, labels4.pixel_accuracy]
+    - [labels13_123, beats, labels13_12, labels13.pixel_accuracy]
 Scale 1 matters most for depth and normals:
   source: Eigen & Fergus, section 7.1
   table: E6
@@ -56,7 +56,7 @@ True depth and normals help labelling:
   table: E7
   tests:
     - [labels13_2, beats, labels13_rgb_2, labels13.pixel_accuracy]
-    - ["labels13_{probe}_12", beats, labels13_rgb_12, labels13.pixel_accuracy]
+    - [labels13_12, beats, labels13_rgb_12, labels13.pixel_accuracy]
 Predicted depth and normals help scale 2 alone:
   source: Eigen & Fergus, section 7.2
   table: E7
@@ -71,7 +71,7 @@ Separate filters for each input beat joint ones:
   source: Eigen & Fergus, section 4.3
   table: E7
   tests:
-    - ["labels13_{probe}_12", beats, labels13_joint_12, labels13.pixel_accuracy]
+    - [labels13_12, beats, labels13_joint_12, labels13.pixel_accuracy]
 Reweighting trades pixel accuracy for class accuracy:
   source: Eigen & Fergus, Table 4
   table: E4
@@ -82,8 +82,8 @@ The gradient term sharpens depth at no cost in error:
   source: Eigen & Fergus, section 4.1
   table: E1
   tests:  # 0.005 is about 2% of the paper's log RMSE
-    - [geometry_vgg_12, beats, geometry_no_gradient_12, depth.edge_f1]
-    - [geometry_vgg_12, keeps, geometry_no_gradient_12, depth.rmse_log, 0.005]
+    - [geometry_12, beats, geometry_no_gradient_12, depth.edge_f1]
+    - [geometry_12, keeps, geometry_no_gradient_12, depth.rmse_log, 0.005]
 Direct normals beat normals from predicted depth:
   source: Eigen & Fergus, footnote 1
   table: E2

@@ -40,7 +40,7 @@ E1: |
 
   On DINOv2-L it reaches {{ ours("modern_large", "depth.abs_rel") }}.
 
-  The claim that the gradient term sharpens depth at no cost in error {{ verdict("The gradient term sharpens depth at no cost in error") }}: edge F1 is {{ ours("geometry_vgg_12", "depth.edge_f1") }} with it and {{ ours("geometry_no_gradient_12", "depth.edge_f1") }} without.
+  The claim that the gradient term sharpens depth at no cost in error {{ verdict("The gradient term sharpens depth at no cost in error") }}: edge F1 is {{ ours("geometry_12", "depth.edge_f1") }} with it and {{ ours("geometry_no_gradient_12", "depth.edge_f1") }} without.
 E2: |
   Our VGG network is {{ ours("geometry_vgg", "normals.mean_angle") }} off on average, and the paper's {{ paper("E2", "Multi-scale (VGG)", "Silberman, mean") }}. One map for every image is {{ ours("mean", "normals.mean_angle") }} off.
   Besides the {{ frames("geometry_vgg") }} training frames, the ground truth differs: ours is our own plane fit, and on a rebuilt copy of the data it cannot mask the sensor's holes.
@@ -72,14 +72,14 @@ E5: |
 E6: |
   The claim that scale 1 matters most for depth and normals {{ verdict("Scale 1 matters most for depth and normals") }}: alone it has an abs rel of {{ ours("geometry_1", "depth.abs_rel") }}, and scale 2 alone {{ ours("geometry_2", "depth.abs_rel") }}.
 
-  The claim that adding scale 2 helps every task {{ verdict("Adding scale 2 helps every task") }}. The mean angle goes from {{ ours("geometry_1", "normals.mean_angle") }} to {{ ours("geometry_{probe}_12", "normals.mean_angle") }}.
+  The claim that adding scale 2 helps every task {{ verdict("Adding scale 2 helps every task") }}. The mean angle goes from {{ ours("geometry_1", "normals.mean_angle") }} to {{ ours("geometry_12", "normals.mean_angle") }}.
 
-  The same claim for scale 3 {{ verdict("Adding scale 3 helps every task") }}. With it the angle is {{ ours("geometry_{probe}", "normals.mean_angle") }}, and edge F1 of depth goes from {{ ours("geometry_{probe}_12", "depth.edge_f1") }} to {{ ours("geometry_{probe}", "depth.edge_f1") }}.
+  The same claim for scale 3 {{ verdict("Adding scale 3 helps every task") }}. With it the angle is {{ ours("geometry_123", "normals.mean_angle") }}, and edge F1 of depth goes from {{ ours("geometry_12", "depth.edge_f1") }} to {{ ours("geometry_123", "depth.edge_f1") }}.
 
   The claim that scale 2 matters most once depth is given {{ verdict("Scale 2 matters most once depth is given") }}: on 13 classes it has {{ ours("labels13_2", "labels13.pixel_accuracy") }}, and scale 1 {{ ours("labels13_1", "labels13.pixel_accuracy") }}.
   {% if setting("labels13_1", "trunk") == "vgg" %}Our scale 1 is VGG, which starts far ahead of the paper's AlexNet, while scale 2 starts from nothing and has {{ shown("labels13_2") }} images to learn from.{% endif %}
 E7: |
-  True depth and normals take scales 1 + 2 from {{ ours("labels13_rgb_12", "labels13.pixel_accuracy") }} to {{ ours("labels13_{probe}_12", "labels13.pixel_accuracy") }} of the pixels, and in the paper from {{ paper("E7", "RGB only", "Scales 1 + 2, pixel") }} to {{ paper("E7", "RGB + true depth and normals", "Scales 1 + 2, pixel") }}.
+  True depth and normals take scales 1 + 2 from {{ ours("labels13_rgb_12", "labels13.pixel_accuracy") }} to {{ ours("labels13_12", "labels13.pixel_accuracy") }} of the pixels, and in the paper from {{ paper("E7", "RGB only", "Scales 1 + 2, pixel") }} to {{ paper("E7", "RGB + true depth and normals", "Scales 1 + 2, pixel") }}.
   The claim that they help {{ verdict("True depth and normals help labelling") }}.
 
   Predicted ones take scale 2 alone from {{ ours("labels13_rgb_2", "labels13.pixel_accuracy") }} to {{ ours("labels13_predicted_2", "labels13.pixel_accuracy") }}, so the claim that they help it {{ verdict("Predicted depth and normals help scale 2 alone") }}.

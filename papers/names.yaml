@@ -1,7 +1,7 @@
 # What pictures, legends and comparisons call each run. The first pattern that matches it counts.
 mean: Mean of the training set
 geometry_vgg:normals_from_depth: the normals of its own depth
-geometry_no_gradient_12: VGG, scales 1 + 2, no gradient term
+geometry_no_gradient_12: Scales 1 + 2, no gradient term
 labels13_random_1: Scale 1 only, random AlexNet
 labels13_free_1: Scale 1 only, free weights
 labels13_joint_12: Scales 1 + 2, joint filters
@@ -10,7 +10,11 @@ labels13_predicted_12: Scales 1 + 2, predicted depth and normals
 labels40_first: VGG, scales 1 + 2, short schedule
 (geometry|labels\d+)_1(_seed\d)?: Scale 1 only
 geometry_2: Scale 2 only
+geometry_12: Scales 1 + 2
+geometry_123: Scales 1 + 2 + 3
 labels\d+_2: Scale 2 only, true depth and normals
+labels\d+_12: Scales 1 + 2, true depth and normals
+labels\d+_123: Scales 1 + 2 + 3, true depth and normals
 labels\d+_rgb_2: Scale 2 only, RGB
 labels\d+_rgb_12: Scales 1 + 2, RGB
 labels\d+_rgb: Scales 1 + 2 + 3, RGB

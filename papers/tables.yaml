@@ -1,6 +1,6 @@
 # Which run and metric fill each cell. A metric is `protocol.key`, as in a run's score file.
 # A row is a run's name, or has `run` (one, or one or "" per column) and perhaps another `protocol`.
-# In a name, {probe} is the profile's probe trunk and {protocol} the column's protocol.
+# In a name, {protocol} is the column's protocol.
 E1:
   title: Depth on NYUv2
   notebook: 03_depth
@@ -100,9 +100,9 @@ E6:
     Scale 2 only:
       run: [geometry_2, geometry_2, labels4_2, labels4_rgb_2, labels13_2, labels13_rgb_2]
     Scales 1 + 2:
-      run: ["geometry_{probe}_12", "geometry_{probe}_12", "labels4_{probe}_12", labels4_rgb_12, "labels13_{probe}_12", labels13_rgb_12]
+      run: [geometry_12, geometry_12, labels4_12, labels4_rgb_12, labels13_12, labels13_rgb_12]
     Scales 1 + 2 + 3:
-      run: ["geometry_{probe}", "geometry_{probe}", "labels4_{probe}", labels4_rgb, "labels13_{probe}", labels13_rgb]
+      run: [geometry_123, geometry_123, labels4_123, labels4_rgb, labels13_123, labels13_rgb]
     Scale 1 only, free weights:
       run: ["", "", "", "", "", labels13_free_1]
     Scale 1 only, random AlexNet:
@@ -121,7 +121,7 @@ E7:
     RGB + predicted depth and normals:
       run: [labels13_predicted_2, labels13_predicted_2, labels13_predicted_12, labels13_predicted_12]
     RGB + true depth and normals:
-      run: [labels13_2, labels13_2, "labels13_{probe}_12", "labels13_{probe}_12"]
+      run: [labels13_2, labels13_2, labels13_12, labels13_12]
     The same, through joint filters:
       run: ["", "", labels13_joint_12, labels13_joint_12]
 S1:

@@ -40,7 +40,7 @@ def plan(profile: str) -> None:
     write_json(_plan_file(archive, "missing"), list(dict.fromkeys(missing)))
     write_json(
         _plan_file(archive, "report"),
-        project.profile.model_dump(include={"probe_trunk", "entered"}),
+        project.profile.model_dump(include={"entered"}),
     )
     write_json(archive.shown("scratch") / "identity.json", {})
 

@@ -113,9 +113,8 @@ class Definitions:
         with within(f"{name}.yaml"):
             return validate(RootModel[shape], values).root
 
-    def _run(self, template: str, protocol: str, key: str) -> str:
-        """The run that a template names, once it is known that it can have such a score."""
-        name = template.replace("{probe}", self.project.profile.probe_trunk)
+    def _run(self, name: str, protocol: str, key: str) -> str:
+        """The run's name, once it is known that it can have such a score."""
         require(name, [*self.project.runs, *SIMULATED], "run")
         patterns = [pattern for pattern in PROTOCOLS if re.fullmatch(pattern, protocol)]
         require(protocol, [protocol] if patterns else PROTOCOLS, "protocol")

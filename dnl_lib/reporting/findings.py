@@ -60,7 +60,6 @@ class Findings:
         return "\n\n".join(filter(None, kept))
 
     def _name(self, run: str) -> str:
-        run = run.replace("{probe}", self.records.project.profile.probe_trunk)
         require(run, self.records.project.runs, "run in findings.yaml")
         return run
 

@@ -42,7 +42,7 @@ class Gallery:
         return load_examples(path) if run in self.real.records else {}
 
     def _spec(self, run: str) -> Spec:
-        return self.real.project.runs[self.real.resolved(run)].recipe.spec
+        return self.real.project.runs[run].recipe.spec
 
     def photo(self, name: str) -> Arrays:
         """At the size of the saved predictions, with its camera and any truth."""
@@ -51,7 +51,7 @@ class Gallery:
         return _arrays(resize(maps, (round(WIDTH * height / width), WIDTH)))
 
     def saved(self, run: str, photo: str, output: str) -> np.ndarray | None:
-        data = self._saved(self.real.resolved(run)).get(f"{photo}/{output}")
+        data = self._saved(run).get(f"{photo}/{output}")
         return decode(output, data) if data else None
 
     def photos(self, output: str, runs: Sequence[str], photo: str = EVERY_PHOTO) -> Picture:
@@ -111,18 +111,18 @@ class Gallery:
                 "The data sets' pictures are not ours to share, so none is stored here. With the "
                 "run trained, set `test_frames = True`, or see `reports/<profile>/notebooks`."
             )
-        project, name = self.results.project, self.results.resolved(run)
+        project = self.results.project
         try:
-            path = usable_weights(project, project.run(name))
-            if not (path and protocol in self.results.scores(name)):
-                raise DnlError(f"Run `dnl run {name} --profile {project.name}`.")
-            network, materials = load(path), project.materials(project.runs[name])
+            path = usable_weights(project, project.run(run))
+            if not (path and protocol in self.results.scores(run)):
+                raise DnlError(f"Run `dnl run {run} --profile {project.name}`.")
+            network, materials = load(path), project.materials(project.runs[run])
             split = split_of(
-                project.runs[name], network, materials, self.results.records[name]["split"]
+                project.runs[run], network, materials, self.results.records[run]["split"]
             )
         except DnlError as error:
             return Text(f"No test frames for {escape(self.results.name(run))}. {escape(error)}")
-        errors = _image_errors(load_statistics(project.archive.published(name))[0][protocol])
+        errors = _image_errors(load_statistics(project.archive.published(run))[0][protocol])
         order = [index for index in np.argsort(errors).tolist() if np.isfinite(errors[index])]
         chosen = {"Best": order[0], "Median": order[len(order) // 2], "Worst": order[-1]}
         output = "depth" if protocol == "relative" else protocol.rstrip("0123456789")

@@ -173,12 +173,8 @@ class Results:
         text = GENERATED if self.project.profile.generated else self.findings("summary")
         return Text(text + f"\n\n{warning}" * bool(stale))
 
-    def resolved(self, run: str) -> str:
-        return run.replace("{probe}", self.project.profile.probe_trunk)
-
     def name(self, run: str) -> str:
         """What papers/names.yaml calls a run."""
-        run = self.resolved(run)
         matches = ((re.fullmatch(key, run), text) for key, text in self.definitions.names.items())
         return next((match.expand(text) for match, text in matches if match), run)
 
@@ -188,7 +184,7 @@ class Results:
 
     def label(self, run: str) -> str:
         """A run's name, and whether its scores are outdated."""
-        stale = self.records.get(self.resolved(run), {}).get("stale")
+        stale = self.records.get(run, {}).get("stale")
         return self.name(run) + f" ({stale})" * bool(stale)
 
     def total(self, run: str, protocol: str, key: str) -> np.ndarray:

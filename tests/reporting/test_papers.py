@@ -64,7 +64,7 @@ def test_a_faithful_run_is_comparable(edit):
 )
 def test_no_edit_to_params_hides_a_departure(edit, old, new, table, said):
     edit("params.yaml", old, new)
-    cell = cell_after_measuring("geometry_vgg", table, "depth")
+    cell = cell_after_measuring({"E1": "geometry_vgg", "E6": "geometry_123"}[table], table, "depth")
     assert not cell.comparable and said in cell.note
 
 
