@@ -211,3 +211,11 @@ def test_a_start_file_turns_its_runs_on_and_marks_them_when_it_changes(checkout)
     assert Records(project)["c"]["stale"] == "other files"
     with pytest.warns(UserWarning, match="earlier weights"):
         usable_weights(project, project.run("b"))
+
+
+def test_two_runs_with_the_same_settings_train_once(checkout, dnl):
+    project = checkout(a={}, b={"ordinal_scores": True})
+    assert dnl("run", "--jobs", 2).returncode == 0
+    first, second = (read_json(project.archive.published(name)) for name in "ab")
+    assert first["weights"] == second["weights"]
+    assert "ordinal" in second["scores"] and "ordinal" not in first["scores"]
