@@ -706,7 +706,12 @@ profiles:
         shapes: []
         steps: 2000
       modern_voc: {views: 4, shapes: [], steps: 600}
-      modern_large: {views: 3, shapes: [], steps: 1500}
+      modern_large:
+        views: 3
+        shapes: []
+        normals_weight: 3
+        feature_dropout: 0.25
+        steps: 2500
       modern_poster: {steps: 600}
       modern_sky: {views: 2, shapes: [], steps: 600}
       modern_scale3: {steps: 300}
