@@ -157,16 +157,23 @@ class Judge:
                 )
         return [[*group.values()] for group in groups.values()]
 
+    def _of_different_ages(self, *names: str) -> bool:
+        """Whether two records may differ in more than their runs now do, such as in budget."""
+        one, other = (self.records[name] for name in names)
+        if bool(one["stale"]) != bool(other["stale"]) and _commit(one) != _commit(other):
+            return True
+        first, second = (self.records.project.runs[name].keys(scoring=False) for name in names)
+        alike = [key for key in first.keys() & second.keys() if first[key] == second[key]]
+        return any(one["settings"].get(key) != other["settings"].get(key) for key in alike)
+
     def judge(self, test: Test) -> dict[str, Any]:
         protocol, key = test.metric.split(".")
         pair = [self.records.get(name.split(":")[0]) for name in (test.run, test.other)]
         if not (pair[0] and pair[1]):
             return test._asdict() | {"verdict": NOT_RUN, "stale": ""}
         found = test._asdict() | {"stale": pair[0]["stale"] or pair[1]["stale"]}
-        if bool(pair[0]["stale"]) != bool(pair[1]["stale"]) and _commit(pair[0]) != _commit(
-            pair[1]
-        ):
-            return found | {"verdict": MIXED_AGES, "stale": ""}  # their budgets may differ
+        if self._of_different_ages(test.run, test.other.partition(":")[0]):
+            return found | {"verdict": MIXED_AGES, "stale": ""}
         if (gain := self.difference(test.run, test.other, test.metric)) is None:
             few = None in pair[0]["scores"].get(protocol, {}).get(key, ())
             why = FEW_SCENES if few else NOT_RUN

@@ -131,6 +131,11 @@ def test_a_new_run_is_not_judged_against_an_outdated_one(project, checkout, monk
     assert Results(edited).tests().verdict.tolist() == [MIXED_AGES] * 2 + [UNDECIDED, NOT_RUN]
 
 
+def test_outdated_runs_are_not_judged_as_equals_if_their_budgets_differed(project, checkout):
+    edited = checkout(PROFILE, **RUNS | {"poor": {"steps": 2}, "good_run": {"steps": 2}})
+    assert Results(edited).tests().verdict.tolist()[:2] == [MIXED_AGES] * 2
+
+
 def test_an_edit_to_the_code_marks_the_report(project, own_code, dnl):
     own_code("dnl_lib/data/augment.py", "rng.uniform(-5, 5)", "rng.uniform(-6, 6)")
     assert dnl("report").returncode == 0
