@@ -13,7 +13,8 @@ from dnl_lib.data.frames import Maps
 from dnl_lib.datasets import load_dataset
 from dnl_lib.errors import DnlError
 from dnl_lib.evaluation.evaluator import Scores, score
-from dnl_lib.losses.total import Losses
+from dnl_lib.geometry.camera import DEFAULT_FOV
+from dnl_lib.losses.total import Losses, Term
 from dnl_lib.models import Network
 from dnl_lib.models.files import load
 from dnl_lib.prediction.predictor import model_file, predict
@@ -55,6 +56,14 @@ def _usual_size(network: Network, split: Split) -> tuple[int, ...] | None:
     return tuple(max(round(side / multiple), 1) * multiple for side in sides)
 
 
+def _usual_fov(split: Split) -> float | None:
+    """Degrees across the frames' longer side, unless that is only what a photo is taken to see."""
+    frames = (split[index] for index in range(len(split)))
+    tangents = [max(f["image"].shape) / 2 / f["camera"][:2].prod().sqrt().item() for f in frames]
+    degrees = round(float(np.degrees(2 * np.arctan(np.median(tangents)))), 2)
+    return degrees if abs(degrees - DEFAULT_FOV) > 0.1 else None
+
+
 def finetune(
     folder: str | PathLike[str],
     run: Model | None = None,
@@ -64,7 +73,8 @@ def finetune(
 ) -> Finetuned:
     """Train every layer after the trunk on four fifths of a data folder, and score on the rest.
 
-    The result predicts the folder's tasks and classes. `run` is as for `predict`.
+    The result predicts the folder's tasks and classes, and takes a photo that gives no camera to
+    be from the folder's. `run` is as for `predict`.
     """
     start = run if isinstance(run, Network) else load(model_file(run, profile))
     data = load_dataset(os.path.join(".", folder))  # noqa: PTH118, since "./nyu" is not our NYU
@@ -84,6 +94,11 @@ def finetune(
     trained = start.record.get("settings", {})
     losses = {key: trained[key] for key in Losses.model_fields if key in trained}
     losses = {key: value for key, value in losses.items() if not str(value).startswith("<")}
+    if (
+        "depth" not in tasks
+        and Term("normals", losses.get("normals_loss", "dot")).output == "depth"
+    ):
+        losses = {key: losses[key] for key in losses if not key.startswith("normals")}
     parts = {name.split(".")[0] for name, _ in start.named_parameters()} - {"trunk", "depth_offset"}
     parts |= {"heads"} if start.head_layers() else set()
     frames = len(data.split("train")) + len(data.split("val"))
@@ -96,4 +111,5 @@ def finetune(
     some = [held_out[index]["image"] for index in range(0, len(held_out), len(held_out) // 8 + 1)]
     indoor = start.spec.indoor and not any(each.outdoors for each in predict(some, model))
     model.spec = model.spec.model_copy(update={"indoor": indoor})
+    model.record["fov"] = _usual_fov(data.split("train"))
     return Finetuned(model, before, score(model, held_out))

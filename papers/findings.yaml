@@ -5,27 +5,27 @@
 summary: |
   {% set reach = [ours("labels40_vgg", "labels40.mean_iou") / paper("E3", "Multi-scale (VGG)", "40 classes, mean Jaccard"), ours("siftflow_vgg", "labels33.mean_iou") / paper("E4", "Multi-scale (VGG)", "Mean Jaccard")] %}
   {% set geometry = ours("geometry_vgg", "depth.abs_rel") / paper("E1", "Multi-scale (VGG)", "abs rel") %}
-  **Eigen & Fergus 2015 {{ "replicates" if reach | min > 0.95 and geometry < 1.05 else "replicates in part" }}.**
+  **Eigen & Fergus 2015 {% if "hold" not in claims("Eigen & Fergus") %}does not replicate here{% else %}replicates{{ "" if reach | min > 0.95 and geometry < 1.05 and "fail" not in claims("Eigen & Fergus") else " in part" }}{% endif %}.**
   For labels our network reaches {{ (100 * reach[0]) | int }}% of the published mean IoU on NYU, and {{ (100 * reach[1]) | int }}% on SIFT Flow.
   Its depth error is {{ "%.2f" % geometry }} times the published one. Of the paper's claims, {{ claims("Eigen & Fergus") }}.
 
   {% set gap = ours("nyu_d_n_al", "ordinal.wkdr") / paper("S5", "d_n_al", "WKDR") %}
-  **Surface Normals in the Wild {{ "replicates" if gap < 1.05 else "replicates in part" }}.**
-  Its central claim, that normals improve on ordinal pairs alone, {{ verdict("Normals improve on ordinal pairs alone") }} for its own network.
+  **Surface Normals in the Wild {% if "hold" not in claims("Surface Normals in the Wild") %}does not replicate here{% else %}replicates{{ "" if gap < 1.05 and "fail" not in claims("Surface Normals in the Wild") else " in part" }}{% endif %}.**
+  On its own network, its central claim, that surface normals improve depth learned from nearer-or-farther pairs, {{ verdict("Normals improve on ordinal pairs alone") }}.
   Of its claims, {{ claims("Surface Normals in the Wild") }}.
 
   {% macro line(title, table, row, column, run, other, metric) %}| {{ title }} | {{ paper(table, row, column) }} | **{{ ours(run, metric) }}** | {{ ours(other, metric, "–") }} |{% endmacro -%}
-  | | Paper | Ours, same network | Ours, on DINOv2 |
+  | | Paper | Our replication | Our extension, on DINOv2 |
   |:--|--:|--:|--:|
-  {{ line("NYU depth, abs rel ↓", "E1", "Multi-scale (VGG)", "abs rel", "geometry_vgg", "modern", "depth.abs_rel") }}
-  {{ line("NYU normals, mean angle ↓", "E2", "Multi-scale (VGG)", "Silberman, mean", "geometry_vgg", "modern", "normals.mean_angle") }}
-  {{ line("NYU 40 classes, mean IoU ↑", "E3", "Multi-scale (VGG)", "40 classes, mean Jaccard", "labels40_vgg", "modern", "labels40.mean_iou") }}
-  {{ line("SIFT Flow, mean IoU ↑", "E4", "Multi-scale (VGG)", "Mean Jaccard", "siftflow_vgg", "modern_siftflow", "labels33.mean_iou") }}
-  {{ line("Ordinal depth, WKDR ↓", "S5", "d_n_al", "WKDR", "nyu_d_n_al", "modern_d_n_al", "ordinal.wkdr") }}
+  {{ line("NYU depth: mean relative error (abs rel) ↓", "E1", "Multi-scale (VGG)", "abs rel", "geometry_vgg", "modern", "depth.abs_rel") }}
+  {{ line("NYU normals: mean angle off ↓", "E2", "Multi-scale (VGG)", "Silberman, mean", "geometry_vgg", "modern", "normals.mean_angle") }}
+  {{ line("NYU 40 classes, given true depth: mean overlap (IoU) ↑", "E3", "Multi-scale (VGG)", "40 classes, mean Jaccard", "labels40_vgg", "modern", "labels40.mean_iou") }}
+  {{ line("SIFT Flow, 33 outdoor classes: mean IoU ↑", "E4", "Multi-scale (VGG)", "Mean Jaccard", "siftflow_vgg", "modern_siftflow", "labels33.mean_iou") }}
+  {{ line("Second paper: pairs in the wrong order (WKDR) ↓", "S5", "d_n_al", "WKDR", "nyu_d_n_al", "modern_d_n_al", "ordinal.wkdr") }}
 
   {% if not setting("geometry_vgg", "raw_per_scene") -%}
-  **Why the gaps?** Data, for geometry: both papers trained on video, 120,000 frames or more, and we on {{ frames("geometry_vgg") }} stills.
-  Time, for labels: our 40-class network was shown {{ shown("labels40_vgg") }} images, and the paper's millions.
+  **Why the gaps?** Probably data and time. Eigen & Fergus learned geometry from about 120,000 video frames, and we from {{ frames("geometry_vgg") }} stills.
+  Their networks were shown millions of images, and ours {{ shown("geometry_vgg") }}. The extension is never given depth.
   {%- endif %}
 
 E1: |
@@ -36,7 +36,7 @@ E1: |
   The paper trained on about 120,000 video frames, and we on {{ frames("geometry_vgg") }}. On those training frames our abs rel is {{ ours("geometry_vgg", "training_depth.abs_rel") }}; what it loses on new rooms is the price of so few.
   {%- endif %}
 
-  The same frames go further with a trunk that has seen more: the extension reaches {{ ours("modern", "depth.abs_rel") }} on DINOv2-S.
+  On the same frames, with a trunk that has seen more, the extension reaches {{ ours("modern", "depth.abs_rel") }} on DINOv2-S.
 
   On DINOv2-L it reaches {{ ours("modern_large", "depth.abs_rel") }}.
 
@@ -52,6 +52,8 @@ E3: |
   With 40 classes our VGG network gets {{ ours("labels40_vgg", "labels40.pixel_accuracy") }} of the pixels right, and the paper's {{ paper("E3", "Multi-scale (VGG)", "40 classes, pixel") }}. Mean IoU is {{ ours("labels40_vgg", "labels40.mean_iou") }} against {{ paper("E3", "Multi-scale (VGG)", "40 classes, mean Jaccard") }}.
   Here both trained on the same images, so what differs is the training: ours was shown {{ shown("labels40_vgg") }} images in all, and the paper's millions.
 
+  A short schedule reaches a mean IoU of {{ ours("labels40_first", "labels40.mean_iou") }} after {{ shown("labels40_first") }} images.
+
   With 13 classes pixel accuracy is {{ ours("labels13_vgg", "labels13.pixel_accuracy") }} against {{ paper("E3", "Multi-scale (VGG)", "13 classes, pixel") }}, and with 4 it is {{ ours("labels4_vgg", "labels4.pixel_accuracy") }} against {{ paper("E3", "Multi-scale (VGG)", "4 classes, pixel") }}.
 
   With no depth as input, the DINOv2-S extension has a mean IoU of {{ ours("modern", "labels40.mean_iou") }}.
@@ -59,7 +61,7 @@ E3: |
   DINOv2-L has {{ ours("modern_large", "labels40.mean_iou") }}.
 E4: |
   Our VGG network gets {{ ours("siftflow_vgg", "labels33.pixel_accuracy") }} of the pixels right, and the paper's {{ paper("E4", "Multi-scale (VGG)", "Pixel") }}. Mean IoU is {{ ours("siftflow_vgg", "labels33.mean_iou") }} against {{ paper("E4", "Multi-scale (VGG)", "Mean Jaccard") }}.
-  That mean rests on rare classes, which are the last to be learned, and ours was shown {{ shown("siftflow_vgg") }} images in all.
+  That mean counts a rare class as much as the sky, and ours was shown {{ shown("siftflow_vgg") }} images in all.
 
   The claim that reweighting trades pixel accuracy for class accuracy {{ verdict("Reweighting trades pixel accuracy for class accuracy") }}.
   It takes class accuracy from {{ ours("siftflow_vgg", "labels33.class_accuracy") }} to {{ ours("siftflow_vgg_balanced", "labels33.class_accuracy") }}, and in the paper from {{ paper("E4", "Multi-scale (VGG)", "Class") }} to {{ paper("E4", "Multi-scale (VGG), reweighted", "Class") }}.
@@ -70,9 +72,10 @@ E5: |
 
   On the same images the DINOv2-S extension has {{ ours("modern_voc", "labels21.mean_iou") }}.
 E6: |
-  The claim that scale 1 matters most for depth and normals {{ verdict("Scale 1 matters most for depth and normals") }}: alone it has an abs rel of {{ ours("geometry_1", "depth.abs_rel") }}, and scale 2 alone {{ ours("geometry_2", "depth.abs_rel") }}.
+  The claim that scale 1 matters most for depth and normals {{ verdict("Scale 1 matters most for depth and normals") }}: alone it has an abs rel of {{ ours("geometry_1", "depth.abs_rel") }}, and scale 2 alone {{ ours("geometry_2", "depth.abs_rel") }}. The paper has {{ paper("E6", "Scale 1 only", "Depth, abs rel") }} and {{ paper("E6", "Scale 2 only", "Depth, abs rel") }}.
 
-  The claim that adding scale 2 helps every task {{ verdict("Adding scale 2 helps every task") }}. The mean angle goes from {{ ours("geometry_1", "normals.mean_angle") }} to {{ ours("geometry_12", "normals.mean_angle") }}.
+  The claim that adding scale 2 helps every task {{ verdict("Adding scale 2 helps every task") }}. The mean angle goes from {{ ours("geometry_1", "normals.mean_angle") }} to {{ ours("geometry_12", "normals.mean_angle") }}, and in the paper from {{ paper("E6", "Scale 1 only", "Normals, mean angle") }} to {{ paper("E6", "Scales 1 + 2", "Normals, mean angle") }}.
+  {% if setting("geometry_12", "coarse_steps") %}Of our {{ setting("geometry_12", "steps") }} steps, scale 2 takes part in only {{ setting("geometry_12", "steps") - setting("geometry_12", "coarse_steps") }}.{% endif %}
 
   The same claim for scale 3 {{ verdict("Adding scale 3 helps every task") }}. With it the angle is {{ ours("geometry_123", "normals.mean_angle") }}, and edge F1 of depth goes from {{ ours("geometry_12", "depth.edge_f1") }} to {{ ours("geometry_123", "depth.edge_f1") }}.
 
@@ -81,6 +84,7 @@ E6: |
 E7: |
   True depth and normals take scales 1 + 2 from {{ ours("labels13_rgb_12", "labels13.pixel_accuracy") }} to {{ ours("labels13_12", "labels13.pixel_accuracy") }} of the pixels, and in the paper from {{ paper("E7", "RGB only", "Scales 1 + 2, pixel") }} to {{ paper("E7", "RGB + true depth and normals", "Scales 1 + 2, pixel") }}.
   The claim that they help {{ verdict("True depth and normals help labelling") }}.
+  {% if setting("labels13_12", "trunk") == "vgg" %}Our scale 1 is VGG, not the paper's AlexNet, so it leaves less for them to add.{% endif %}
 
   Predicted ones take scale 2 alone from {{ ours("labels13_rgb_2", "labels13.pixel_accuracy") }} to {{ ours("labels13_predicted_2", "labels13.pixel_accuracy") }}, so the claim that they help it {{ verdict("Predicted depth and normals help scale 2 alone") }}.
   With scale 1 as well the score is {{ ours("labels13_predicted_12", "labels13.pixel_accuracy") }}, and the claim that they then change little {{ verdict("Predicted depth and normals hardly change scales 1 + 2") }}.
@@ -94,13 +98,15 @@ tied: |
 S1: |
   The repeated annotations behind this table are not public, so it cannot be measured again.
 S2: |
-  After the best scale and shift, the hourglass trained on pairs alone is {{ ours("nyu_d", "relative.ls_rmse") }} m off, and the poster's {{ paper("S2", "d", "LS_RMSE") }}. One map for every image is {{ ours("mean", "relative.ls_rmse") }} off.
-  The claim that the depth-based loss gives the best metric depth {{ verdict("The depth-based loss gives the best metric depth on NYUv2") }}.
+  After the best scale and shift, the hourglass trained on pairs alone is {{ ours("nyu_d", "relative.ls_rmse") }} m off, and the poster's {{ paper("S2", "d", "LS_RMSE") }}. One map for every image is {{ ours("mean", "relative.ls_rmse") }} m off.
+  Among the poster's three losses, the claim that the depth-based one gives the best metric depth {{ verdict("The depth-based loss gives the best metric depth on NYUv2") }}: it is {{ ours("nyu_d_n_dl", "relative.ls_rmse") }} m off. The older loss of 2016, with no normals, is {{ ours("nyu_chen", "relative.ls_rmse") }} m off.
+  Our hourglass has {{ setting("nyu_d", "width") }} of the poster's width, and learns from {{ frames("nyu_d") }} frames.
 
   On DINOv2 that error is {{ ours("modern_d", "relative.ls_rmse") }} m from pairs alone and {{ ours("modern_d_n_dl", "relative.ls_rmse") }} with that loss, and the claim {{ verdict("The depth-based loss gives the best metric depth, on DINOv2") }}.
 S3: |
   The angle-based loss takes the hourglass's normals from {{ ours("nyu_d", "normals_from_depth.mean_angle") }} to {{ ours("nyu_d_n_al", "normals_from_depth.mean_angle") }} off, and the poster's from {{ paper("S3", "d", "Mean") }} to {{ paper("S3", "d_n_al", "Mean") }}.
   The claim that it gives the best normals {{ verdict("The angle-based loss gives the best normals") }}.
+  One map for every image is {{ ours("mean", "normals_from_depth.mean_angle") }} off. Besides the {{ frames("nyu_d") }} training frames, our true normals differ from the poster's, as in E2.
 
   On DINOv2 it takes them from {{ ours("modern_d", "normals_from_depth.mean_angle") }} to {{ ours("modern_d_n_al", "normals_from_depth.mean_angle") }}, and the claim {{ verdict("The angle-based loss gives the best normals, on DINOv2") }}.
 S4: |
@@ -112,10 +118,10 @@ S5: |
   The claim that this loss gives the best ordering {{ verdict("The angle-based loss gives the best ordering") }}.
 
   {% if not setting("nyu_d", "raw_per_scene") -%}
-  The hourglass starts from random weights, and our {{ frames("nyu_d") }} frames limit it: the poster's had video of every room.
+  The hourglass starts from random weights, and our {{ frames("nyu_d") }} frames limit it. The poster's probably had NYU's raw video too.
   {%- endif %}
 
-  A pretrained trunk lifts that limit. On DINOv2 the two rates are {{ ours("modern_d", "ordinal.wkdr") }} and {{ ours("modern_d_n_al", "ordinal.wkdr") }}, and the claim {{ verdict("The angle-based loss gives the best ordering, on DINOv2") }}.
+  On the pretrained DINOv2 the two rates are {{ ours("modern_d", "ordinal.wkdr") }} and {{ ours("modern_d_n_al", "ordinal.wkdr") }}, and the claim {{ verdict("The angle-based loss gives the best ordering, on DINOv2") }}.
 S6: |
   The same three networks order {{ ours("kitti_d", "ordinal.wkdr") }}, {{ ours("kitti_d_n_al", "ordinal.wkdr") }} and {{ ours("kitti_d_n_dl", "ordinal.wkdr") }} of the pairs wrongly, on {{ tested("kitti_d") }} test frames.
 S7: |

@@ -23,7 +23,7 @@ from dnl_lib.settings import Strict, validate
 
 TASKS, MAP_SUFFIXES = ("depth", "normals", "labels"), {".npy", ".png", ".tif", ".tiff", ".pgm"}
 STORED_SIDE = 1280  # larger frames are reduced for training
-FARTHEST = 1000  # metres. A frame whose typical depth is beyond this is in some other unit
+NEAREST, FARTHEST = 0.02, 1000  # metres. A typical depth outside these is in some other unit
 
 
 class Description(Strict):
@@ -172,6 +172,11 @@ class Folder:
             raise DnlError(
                 f"{path} is not in metres. Give its units to a metre in {self.yaml}, "
                 "as in `depth_scale: 1000` for millimetres"
+            )
+        if typical < NEAREST and not whole and self.said.depth_scale:
+            raise DnlError(
+                f"{path} would be {typical:.1g} m deep. If it is in metres already, "
+                f"take `depth_scale` out of {self.yaml}"
             )
         return {"depth": np.where(mask, depth, 0), "depth_mask": mask}
 

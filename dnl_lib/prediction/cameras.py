@@ -1,4 +1,4 @@
-"""The camera that took a photo: from an option, from EXIF, or else a usual one."""
+"""The camera that took a photo: from an option, from EXIF, or else the model's or a usual one."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -52,6 +52,7 @@ def choose_camera(
     focal: float | None,
     fov: float | None,
     intrinsics: Intrinsics | None,
+    model_fov: float | None = None,
 ) -> tuple[Camera, str]:
     """The camera of an H×W photo whose picture lies in `box`, and where it comes from."""
     if fov is not None and intrinsics is not None:
@@ -62,11 +63,11 @@ def choose_camera(
         raise DnlError(f"The field of view must be from 1 to 180 degrees, not {fov:g}")
     rows, columns = box
     picture = rows.stop - rows.start, columns.stop - columns.start
-    camera = Camera.from_fov(fov or DEFAULT_FOV, picture)
+    camera = Camera.from_fov(fov or model_fov or DEFAULT_FOV, picture)
     camera = camera._replace(cx=camera.cx + columns.start, cy=camera.cy + rows.start)
     if fov is None and focal:
         return camera._replace(fx=focal, fy=focal), "EXIF"
-    return camera, "default" if fov is None else "option"
+    return camera, "option" if fov else "the model's data" if model_fov else "default"
 
 
 def checked_intrinsics(intrinsics: Intrinsics, size: tuple[int, ...]) -> Camera:

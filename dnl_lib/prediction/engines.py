@@ -40,6 +40,7 @@ class Torch:
                 "This model needs depth and normals as input, which a photo does not have"
             )
         self.network, self.spec, self.multiple = network, network.spec, network.any_multiple_of
+        self.fov: float | None = network.record.get("fov")  # of the folder that it was tuned on
 
     def __call__(self, pixels: np.ndarray) -> list[Outputs]:
         """For B×h×w×3 pixels."""
@@ -51,6 +52,8 @@ class Torch:
 
 class Compiled:
     """The shipped model and the sky model on their common trunk, with 8-bit matrix products."""
+
+    fov = None
 
     def __init__(self, graph: Path) -> None:
         import onnxruntime

@@ -67,7 +67,7 @@ def predict(  # type: ignore[misc]
     run: a model, a model file, or a trained run of the checkout's `profile`; by default the
         shipped model.
     fov, intrinsics: the camera, as degrees across the longer side or as fx, fy, cx, cy in pixels.
-        Metres and normals follow it. By default it comes from EXIF.
+        Metres and normals follow it. By default it comes from EXIF, or from a tuned model's data.
     """
     engine = find_engine(run, profile)
     if not (isinstance(photo, list | tuple) or getattr(photo, "ndim", 0) == 4):
@@ -103,7 +103,8 @@ def predict_photos(
     shots, alike, found = [], defaultdict(list), {}
     for image, focal in map(read_photo, photos):
         box = picture_box(image)
-        shots.append(Shot(image, box, *choose_camera(image.shape, box, focal, fov, intrinsics)))
+        camera = choose_camera(image.shape, box, focal, fov, intrinsics, engine.fov)
+        shots.append(Shot(image, box, *camera))
     canvases = [shot.canvas(engine) for shot in shots]
     for index, canvas in enumerate(canvases):
         alike[canvas.pixels.shape].append(index)

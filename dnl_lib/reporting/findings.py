@@ -9,7 +9,7 @@ from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from dnl_lib.errors import DnlError, require
-from dnl_lib.reporting.claims import Judge
+from dnl_lib.reporting.claims import ONE_SEED, Judge
 from dnl_lib.reporting.definitions import ANGLES, PERCENTAGES, table_factor
 from dnl_lib.reporting.formats import number
 from dnl_lib.reporting.verdicts import plain, tally
@@ -86,10 +86,12 @@ class Findings:
         """To follow "the claim": "holds", "fails", "is undecided"."""
         tests = self.tests()
         require(claim, [*tests.claim], "claim in findings.yaml")
-        word = plain(tests.claim_verdict[tests.claim == claim].iloc[0])
+        word = plain(whole := tests.claim_verdict[tests.claim == claim].iloc[0])
         if word == "not run":
             raise NotMeasured
-        return f"**{word}**" if word in ("holds", "fails") else f"is **{word}**"
+        if word in ("holds", "fails"):
+            return f"**{word}**" + " (with one seed)" * whole.endswith(ONE_SEED)
+        return f"is **{word}**"
 
     def claims(self, source: str) -> str:
         """The tally of the claims whose source, up to its first comma, is this."""

@@ -108,8 +108,9 @@ class Gallery:
         """The run's best, median and worst test frames by a protocol, with truth and errors."""
         if not self.shows_test_frames:
             return Text(
-                "The data sets' pictures are not ours to share, so none is stored here. With the "
-                "run trained, set `test_frames = True`, or see `reports/<profile>/notebooks`."
+                "The data sets' pictures are not ours to share, so none is stored here. To see the "
+                "best, median and worst frames beside their truth, train the run and set "
+                "`test_frames = True`, or open `reports/<profile>/notebooks`."
             )
         project = self.results.project
         try:

@@ -152,8 +152,11 @@ class Results:
 
     def verdicts(self, link: Callable[[str, str], str] | None = None) -> Text:
         """Each links to its table's notebook, unless `link` gives another address."""
-        link = link or (lambda table, _: f"{self.tables[table].notebook}.ipynb")
-        return verdicts.verdicts(self.tests(), link)
+
+        def to_notebook(table: str, claim: str) -> str:
+            return f"{self.tables[table].notebook}.ipynb" + "#The-evidence" * bool(claim)
+
+        return verdicts.verdicts(self.tests(), link or to_notebook)
 
     def evidence(self, *tables: str) -> Text:
         return verdicts.evidence(self.tests(*tables), self.name)

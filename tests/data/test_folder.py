@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -59,6 +61,10 @@ def test_a_declared_camera_follows_each_photos_size(folder):
         (lambda f: (f / "dataset.yaml").write_text(YAML + "camera: [50, 50, 32, 24]"), "scale all"),
         (lambda f: Image.new("L", (128, 96), 9).save(f / "depth/f4.png"), "8 bits"),
         (lambda f: (f / "dataset.yaml").unlink(), "name the classes"),
+        (
+            lambda f: np.save((f / "depth/f4.png").unlink() or f / "depth/f4", np.ones((96, 128))),
+            "in metres already",
+        ),
     ],
 )
 def test_faults_are_refused_by_name(folder, damage, message):
@@ -106,6 +112,24 @@ def test_finetuning_learns_new_classes_and_trains_the_whole_head(checkout, folde
     prediction = dnl_lib.predict(folder / "rgb/f1.JPG", "tuned.safetensors")
     assert prediction.class_names == {1: "wall", 2: "floor", 3: "thing"}
     assert "new file" in dnl("finetune", folder, "--out", "tuned.safetensors").stderr
+
+
+def test_a_tuned_model_knows_the_folders_camera(folder, dataset, tiny, tmp_path):
+    (folder / "dataset.yaml").write_text(YAML + "camera: [60, 60, 63.5, 47.5]")
+    start = dnl_lib.fit("modern", dataset(), **tiny("modern", frozen=True, steps=0))
+    dnl_lib.save(dnl_lib.finetune(folder, start, steps=1).model, path := tmp_path / "a.safetensors")
+    plain = dnl_lib.predict(folder / "rgb/f1.JPG", path)
+    told = dnl_lib.predict(folder / "rgb/f1.JPG", path, intrinsics=(60, 60, 63.5, 47.5))
+    assert np.allclose(plain.depth, told.depth, rtol=1e-3)
+    assert plain.camera_source == "the model's data"
+    assert dnl_lib.predict(folder / "rgb/f1.JPG", path, fov=90).camera.fx == pytest.approx(64)
+
+
+def test_a_model_whose_normals_came_from_depth_can_learn_labels_alone(folder, dataset, tiny):
+    shutil.rmtree(folder / "depth")
+    keys = tiny("modern", frozen=True, steps=0, tasks=["depth"], normals_loss="angle_based")
+    start = dnl_lib.fit("modern", dataset(), **keys)
+    assert dnl_lib.finetune(folder, start, steps=1).model.spec.tasks == ("labels",)
 
 
 def test_renaming_files_is_noticed(folder):

@@ -53,6 +53,22 @@ def test_the_committed_report_shows_the_committed_scores(results):
     assert results.summary() in (ROOT / "README.md").read_text(), CURE
 
 
+def test_each_verdict_leads_to_a_heading_over_its_evidence(results):
+    for test in results.tests().itertuples():
+        name = f"{results.tables[test.table].notebook}.ipynb"
+        assert f"({name}#The-evidence)" in results.verdicts()
+        text = (ROOT / "notebooks" / name).read_text()
+        assert test.claim in text.partition("## The evidence")[2], CURE
+
+
+def test_the_model_card_has_the_committed_scores(results):
+    card, scores = (ROOT / "dnl_lib/prediction/MODEL_CARD.md").read_text(), results.scores("modern")
+    for cut in ("", "zoomed_", "portrait_", "wide_"):
+        depth = [f"{scores[f'{cut}depth'][key][0]:.3f}" for key in ("abs_rel", "delta1", "rmse")]
+        assert f"{' | '.join(depth)} m | {scores[f'{cut}normals']['mean_angle'][0]:.1f}°" in card
+    assert f"{scores['labels40']['mean_iou'][0]:.1%}" in card
+
+
 def test_they_are_small_and_name_no_machine():
     assert sum(path.stat().st_size for path in NOTEBOOKS) < 12e6
     assert not any(f"{ROOT}/" in path.read_text() for path in NOTEBOOKS)
