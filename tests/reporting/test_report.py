@@ -310,10 +310,10 @@ def test_prose_takes_its_figures_from_the_scores(project):
         " it {{ verdict('Training helps') }}.\n\n  Never {{ ours('off', 'normals.mean_angle') }}."
     )
     angle = results(project).loc[("Poor", "Angle")].measured
-    assert (
-        Results(project).findings("E6")
-        == f"{angle:.1f}° against 1.0°: it **holds** (with one seed)."
-    )
+    assert Results(project).findings("E6") == f"{angle:.1f}° against 1.0°: it **holds**."
+    for repeat in ("reseeded", "third"):
+        (project.reports / f"runs/{repeat}.json").unlink()
+    assert Results(project).findings("E6").endswith("**holds** (with one seed).")
 
 
 def test_what_is_particular_gets_a_mark_and_what_is_shared_does_not():
