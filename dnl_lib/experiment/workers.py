@@ -102,7 +102,9 @@ def finish_all(
         problems.append(problem)
         failed.update([run] if problem else [])
 
-    if jobs == 1 or project.profile.processes > 1:
+    # A chain of runs takes one job at a time, so fewer chains than jobs leave each more cores.
+    jobs = min(jobs, len({*waiting} - {run.after for run in waiting}))
+    if jobs <= 1 or project.profile.processes > 1:
         for run in waiting:
             if time.time() > deadline:
                 raise TimeoutError(f"Out of time before {run.name}.")

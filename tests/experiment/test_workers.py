@@ -10,6 +10,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from dnl_lib.experiment import workers
 from dnl_lib.experiment.execution import finish, train
 from dnl_lib.experiment.scores import load_scores, load_statistics
 from dnl_lib.models.files import read_header
@@ -101,3 +102,15 @@ def test_runs_go_side_by_side_and_a_failure_stops_only_its_own(
     assert sorted(path.stem for path in project.reports.glob("runs/*.json")) == ["a", "b", "c"]
     stamp = project.kept_weights(project.run("c")).stat().st_mtime_ns
     assert train(project, project.run("c")).stat().st_mtime_ns == stamp
+
+
+def test_cores_are_shared_only_between_runs_that_can_go_at_once(checkout, monkeypatch):
+    shares = []
+    monkeypatch.setattr(
+        workers, "_side_by_side", lambda _, waiting, jobs, *rest: shares.append(jobs)
+    )
+    project = checkout(a={}, b={"after": "a", "scales": [1, 2, 3]}, c={"seed": 1})
+    workers.finish_all(project, [], jobs=8)
+    assert shares == [2]
+    assert workers.finish_all(project, ["b"], jobs=8) == [] and shares == [2]
+    assert sorted(path.stem for path in project.reports.glob("runs/*.json")) == ["a", "b"]
