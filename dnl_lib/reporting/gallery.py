@@ -90,12 +90,9 @@ class Gallery:
             row: dict[str, Panel] = {"Photo": (image := self.photo(photo)["image"])}
             for run in runs:
                 labels = self.saved(run, photo, "labels")
-                lit = (
-                    np.where((labels == names.index(class_))[..., None], image, image // 6)
-                    if labels is not None
-                    else None
+                row[self.real.label(run)] = (
+                    "not trained" if labels is None else lit(image, labels == names.index(class_))
                 )
-                row[self.real.label(run)] = "not trained" if lit is None else lit
             return show([row], f"Lit where the network says “{class_}”\n{self.caption}")
 
         seen = self.saved(runs[-1], photos[0], "labels")
@@ -157,6 +154,11 @@ def against_truth(output: str, ours: np.ndarray, truth: Arrays, spec: Spec) -> l
     ours = np.polyval(np.polyfit(ours[mask], true[mask], 1), ours) if spec.relative else ours
     error = Scaled(100 * (ours / true - 1), "%", (-50, 50), "RdBu")
     return [Scaled(ours, " m", _range(true)), Scaled(true, " m", _range(true)), error]
+
+
+def lit(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """An H×W×3 photo in which whatever the H×W mask holds is brighter than all the rest."""
+    return np.where(mask[..., None], image // 2 + 128, image // 4)
 
 
 def camera_of(maps: Arrays) -> Camera:

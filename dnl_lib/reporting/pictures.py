@@ -65,11 +65,12 @@ def show(rows: Sequence[dict[str, Panel]], title: str = "") -> Picture:
     figure = Figure((max(across * len(rows[0]), 7), sum(heights) + spare), layout="constrained")
     axes = figure.subplots(len(rows), len(rows[0]), squeeze=False, height_ratios=heights)
     key: dict[str, np.ndarray] = {}
-    for line, row, titled in zip(axes, rows, titles):
+    for line, row, titled, height in zip(axes, rows, titles, heights):
         for axis, (name, panel) in zip(line, row.items()):
             key |= _draw(axis, panel)
             axis.set_title(name.replace(", ", ",\n", len(name) > 12 * across) * titled, fontsize=9)
             axis.set(xticks=[], yticks=[], frame_on=not isinstance(panel, str))
+            axis.set_box_aspect(height / across if isinstance(panel, str) else None)
             axis.spines[:].set(color="lightgrey", linewidth=0.5)  # or a white panel would vanish
     if key:
         swatches = [Patch(color=tuple(paint / 255), label=name) for name, paint in key.items()]
