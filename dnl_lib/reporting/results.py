@@ -142,7 +142,9 @@ class Results:
         """Ours, with 95% intervals, beside the published figures."""
         warning = f"{GENERATED}\n\n" if self.project.profile.generated else ""
         title = escape(f"{name}. {self.tables[name].title}")
-        return Text(f"**{title}**\n\n{warning}{self.bare_table(name)}")
+        ours = self.cells.measured[self.cells.table == name].notna().any()
+        whose = "Ours are bold, and the rest published." if ours else "Published figures only."
+        return Text(f"**{title}.** {whose}\n\n{warning}{self.bare_table(name)}")
 
     def bare_table(self, name: str, said: Collection[str] = ()) -> str:
         return markdown_table(self.cells[self.cells.table == name], [*said, NO_REFERENCE])

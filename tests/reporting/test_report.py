@@ -99,6 +99,12 @@ def test_results_claims_and_escaping(project):
     assert r"A\_1 $<$script$>$\$x\$ \& $|$ y" in latex and r"50\%" in latex
 
 
+def test_a_notebooks_table_says_whose_figures_it_has(project):
+    assert "Ours are bold, and the rest published." in Results(project).table("E6")
+    shutil.rmtree(project.reports / "runs")
+    assert "Published figures only." in Results(project).table("E6")
+
+
 @pytest.mark.parametrize(
     ("profile", "edit", "marked"),
     [
