@@ -648,7 +648,13 @@ profiles:
         validations: 2
       probe: {steps: 1400, coarse_steps: 800}
       labels: {dropout: 0.1}
-      siftflow: {views: 4, steps: 4500, coarse_steps: 3600}
+      siftflow:
+        views: 4
+        rate: 0.002
+        trunk_rate: 0.15
+        feature_dropout: 0.1
+        steps: 7000
+        coarse_steps: 6000
       voc: {views: 8, steps: 1000, coarse_steps: 750}
       scale1: {coarse_steps: 0}
       scale2: {coarse_steps: 0}
