@@ -754,7 +754,7 @@ profiles:
       nyu40: {steps: 6000}
       siftflow: {steps: 8000}
       voc: {steps: 10000}
-      scale3: {steps: 2000}
+      scale3: {steps: 2000, rate: 0.0005, dropout: 0, feature_dropout: 0}
       random: {trunk_rate: 1}
       free: {tied: false}
       first: {steps: 1000}
