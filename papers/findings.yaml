@@ -79,6 +79,8 @@ E6: |
 
   The same claim for scale 3 {{ verdict("Adding scale 3 helps every task") }}. With it the angle is {{ ours("geometry_123", "normals.mean_angle") }}, and edge F1 of depth goes from {{ ours("geometry_12", "depth.edge_f1") }} to {{ ours("geometry_123", "depth.edge_f1") }}.
 
+  The claim that scale 1 still leads from random weights {{ verdict("Scale 1 still leads from random weights") }}: on 13 classes from RGB it gets {{ ours("labels13_random_1", "labels13.pixel_accuracy") }} of the pixels right, against {{ ours("labels13_1", "labels13.pixel_accuracy") }} when pretrained and {{ ours("labels13_rgb_2", "labels13.pixel_accuracy") }} for scale 2 alone.
+
   The claim that scale 2 matters most once depth is given {{ verdict("Scale 2 matters most once depth is given") }}: on 13 classes it has {{ ours("labels13_2", "labels13.pixel_accuracy") }}, and scale 1 {{ ours("labels13_1", "labels13.pixel_accuracy") }}.
   {% if setting("labels13_1", "trunk") == "vgg" %}Our scale 1 is VGG, which starts far ahead of the paper's AlexNet, while scale 2 starts from nothing and has {{ shown("labels13_2") }} images to learn from.{% endif %}
 E7: |
