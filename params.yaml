@@ -661,7 +661,14 @@ profiles:
       scale3: {steps: 700, rate: 0.0005, dropout: 0, feature_dropout: 0}
       random: {frozen: false, tuned_blocks: 0, trunk_rate: 1}
       free: {tied: false, steps: 550}
-      first: {views: 4, steps: 1500, coarse_steps: 1000}
+      first:
+        views: 4
+        rate: 0.0015
+        trunk_rate: 0.2
+        feature_dropout: 0.1
+        balance: 0.3
+        steps: 1500
+        coarse_steps: 1000
       hourglass:
         frame:
         - 104
@@ -718,7 +725,7 @@ profiles:
         normals_weight: 3
         feature_dropout: 0.25
         steps: 2500
-      modern_poster: {steps: 600}
+      modern_poster: {views: 4, shapes: [], zooms: [1, 1.2], steps: 1000}
       modern_sky: {views: 2, shapes: [], steps: 600}
       modern_scale3: {steps: 300}
       quick: {views: 1, shapes: [], steps: 250}
