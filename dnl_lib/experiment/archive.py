@@ -157,6 +157,7 @@ class Archive:
 
 def _record_of(path: Path) -> dict[str, Any]:
     """A model file's training record. Empty if the file is absent, damaged or of format 1."""
-    with suppress(DnlError), reading(path), safe_open(path, "np") as file:
-        return dict(json.loads(file.metadata()["dnl"])["record"])
+    if path.exists():  # see `are_whole`
+        with suppress(DnlError), reading(path), safe_open(path, "np") as file:
+            return dict(json.loads(file.metadata()["dnl"])["record"])
     return {}

@@ -61,6 +61,9 @@ class LaterFormat(DnlError):
 
 def are_whole(path: Path) -> bool:
     """Whether a record and its statistics both exist, open, and describe the same images."""
+    # From Python 3.12, an error caught through `reading` keeps every caller's tensors in a cycle.
+    if not path.exists():
+        return False
     try:
         record, (statistics, scenes) = load_scores(path), load_statistics(path)
         needed = "identity weights scoring recipe date settings data training scores"

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -10,9 +11,11 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from dnl_lib.data.store import Store
 from dnl_lib.experiment import workers
 from dnl_lib.experiment.execution import finish, train
 from dnl_lib.experiment.scores import load_scores, load_statistics
+from dnl_lib.models import Network
 from dnl_lib.models.files import read_header
 
 pytestmark = pytest.mark.skipif(
@@ -114,3 +117,19 @@ def test_cores_are_shared_only_between_runs_that_can_go_at_once(checkout, monkey
     assert shares == [2]
     assert workers.finish_all(project, ["b"], jobs=8) == [] and shares == [2]
     assert sorted(path.stem for path in project.reports.glob("runs/*.json")) == ["a", "b"]
+
+
+def test_a_finished_run_frees_its_network_and_frames_without_the_collector(checkout):
+    def alive():
+        return sum(issubclass(type(each), Network | Store) for each in gc.get_objects())
+
+    project = checkout(a={"seed": 1}, b={"seed": 2})
+    finish(project, project.run("a"))
+    gc.collect()
+    gc.disable()
+    try:
+        before = alive()
+        finish(project, project.run("b"))
+        assert alive() == before
+    finally:
+        gc.enable()
