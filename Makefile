@@ -17,7 +17,7 @@ endif
 
 # Rewrites the report, the README's results and the notebooks' outputs from the committed scores.
 notebooks: $(READY)
-	$(RUN) dnl report --profile laptop && dnl notebooks
+	$(RUN) dnl report --profile laptop && dnl report --profile gpu && dnl notebooks
 
 test: $(READY)
 	$(RUN) pytest --nbmake --numprocesses auto --maxprocesses 4

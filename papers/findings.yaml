@@ -1,6 +1,7 @@
 # What the report and the notebooks say of the scores. Figures and verdicts are filled in from them:
 #   ours(run, metric[, if absent]), paper(table, row, column), verdict(claim), claims(source)
 #   frames(run), tested(run), shown(run), minutes(run), setting(run, key)
+#   under(profile).ours(run, metric), for a score of another profile
 # A paragraph that needs a run without scores is left out.
 summary: |
   {% set reach = [ours("labels40_vgg", "labels40.mean_iou") / paper("E3", "Multi-scale (VGG)", "40 classes, mean Jaccard"), ours("siftflow_vgg", "labels33.mean_iou") / paper("E4", "Multi-scale (VGG)", "Mean Jaccard")] %}
@@ -9,10 +10,14 @@ summary: |
   For labels our network reaches {{ (100 * reach[0]) | int }}% of the published mean IoU on NYU, and {{ (100 * reach[1]) | int }}% on SIFT Flow.
   Its depth error is {{ "%.2f" % geometry }} times the published one. Of the paper's claims, {{ claims("Eigen & Fergus") }}.
 
+  {% set gpu = under("gpu") -%}
+  On a GPU, with the whole trunk trained, its mean IoU is {{ gpu.ours("labels40_vgg", "labels40.mean_iou") }} on NYU and {{ gpu.ours("siftflow_vgg", "labels33.mean_iou") }} on SIFT Flow, where the paper's is {{ paper("E3", "Multi-scale (VGG)", "40 classes, mean Jaccard") }} and {{ paper("E4", "Multi-scale (VGG)", "Mean Jaccard") }}.
+
   {% set gap = ours("nyu_d_n_al", "ordinal.wkdr") / paper("S5", "d_n_al", "WKDR") %}
   **Surface Normals in the Wild {% if "hold" not in claims("Surface Normals in the Wild") %}does not replicate here{% else %}replicates{{ "" if gap < 1.05 and "fail" not in claims("Surface Normals in the Wild") else " in part" }}{% endif %}.**
   On its own network, its central claim, that surface normals improve depth learned from nearer-or-farther pairs, {{ verdict("Normals improve on ordinal pairs alone") }}.
   Of its claims, {{ claims("Surface Normals in the Wild") }}.
+  {% if ours("modern_d", "ordinal.wkdr", "") and ours("modern_d_n_al", "ordinal.wkdr", "") and ours("modern_d_n_dl", "ordinal.wkdr", "") %}On DINOv2 the central one {{ verdict("Normals improve on ordinal pairs alone, on DINOv2") }}: normals take the wrongly ordered pairs from {{ ours("modern_d", "ordinal.wkdr") }} to {{ ours("modern_d_n_al", "ordinal.wkdr") }}, and the depth error from {{ ours("modern_d", "relative.ls_rmse") }} m to {{ ours("modern_d_n_dl", "relative.ls_rmse") }} m.{% endif %}
 
   {% macro line(title, table, row, column, run, other, metric) %}| {{ title }} | {{ paper(table, row, column) }} | **{{ ours(run, metric) }}** | {{ ours(other, metric, "–") }} |{% endmacro -%}
   | | Paper | Our replication | Our extension, on DINOv2 |
@@ -21,7 +26,7 @@ summary: |
   {{ line("NYU normals: mean angle off ↓", "E2", "Multi-scale (VGG)", "Silberman, mean", "geometry_vgg", "modern", "normals.mean_angle") }}
   {{ line("NYU 40 classes, given true depth: mean overlap (IoU) ↑", "E3", "Multi-scale (VGG)", "40 classes, mean Jaccard", "labels40_vgg", "modern", "labels40.mean_iou") }}
   {{ line("SIFT Flow, 33 outdoor classes: mean IoU ↑", "E4", "Multi-scale (VGG)", "Mean Jaccard", "siftflow_vgg", "modern_siftflow", "labels33.mean_iou") }}
-  {{ line("Second paper: pairs in the wrong order (WKDR) ↓", "S5", "d_n_al", "WKDR", "nyu_d_n_al", "modern_d_n_al", "ordinal.wkdr") }}
+  {{ line("Second paper: pairs in the wrong order (WKDR) ↓", "S5", "d_n_al", "WKDR", "nyu_d_n_al", "modern_d_n_al", "ordinal.wkdr") if ours("nyu_d_n_al", "ordinal.wkdr", "") }}
 
   {% if not setting("geometry_vgg", "raw_per_scene") -%}
   **Why the gaps?** Probably data and time. Eigen & Fergus learned geometry from about 120,000 video frames, and we from {{ frames("geometry_vgg") }} stills.
@@ -36,6 +41,8 @@ E1: |
   The paper trained on about 120,000 video frames, and we on {{ frames("geometry_vgg") }}. On those training frames our abs rel is {{ ours("geometry_vgg", "training_depth.abs_rel") }}; what it loses on new rooms is the price of so few.
   {%- endif %}
 
+  With the whole trunk trained on them, in the `gpu` profile, abs rel is {{ under("gpu").ours("geometry_vgg", "depth.abs_rel") }}.
+
   On the same frames, with a trunk that has seen more, the extension reaches {{ ours("modern", "depth.abs_rel") }} on DINOv2-S.
 
   On DINOv2-L it reaches {{ ours("modern_large", "depth.abs_rel") }}.
@@ -45,12 +52,17 @@ E2: |
   Our VGG network is {{ ours("geometry_vgg", "normals.mean_angle") }} off on average, and the paper's {{ paper("E2", "Multi-scale (VGG)", "Silberman, mean") }}. One map for every image is {{ ours("mean", "normals.mean_angle") }} off.
   Besides the {{ frames("geometry_vgg") }} training frames, the ground truth differs: ours is our own plane fit, and on a rebuilt copy of the data it cannot mask the sensor's holes.
 
+  With the whole trunk trained, in the `gpu` profile, it is {{ under("gpu").ours("geometry_vgg", "normals.mean_angle") }} off.
+
   The claim that direct normals beat those of the predicted depth {{ verdict("Direct normals beat normals from predicted depth") }}: the latter are {{ ours("geometry_vgg", "normals_from_depth.mean_angle") }} off.
 
   On the same frames and ground truth, the DINOv2-S extension is {{ ours("modern", "normals.mean_angle") }} off.
 E3: |
   With 40 classes our VGG network gets {{ ours("labels40_vgg", "labels40.pixel_accuracy") }} of the pixels right, and the paper's {{ paper("E3", "Multi-scale (VGG)", "40 classes, pixel") }}. Mean IoU is {{ ours("labels40_vgg", "labels40.mean_iou") }} against {{ paper("E3", "Multi-scale (VGG)", "40 classes, mean Jaccard") }}.
   Here both trained on the same images, so what differs is the training: ours was shown {{ shown("labels40_vgg") }} images in all, and the paper's millions.
+
+  {% set gpu = under("gpu") -%}
+  With the whole trunk trained on fresh views, in the `gpu` profile, the two are {{ gpu.ours("labels40_vgg", "labels40.pixel_accuracy") }} and {{ gpu.ours("labels40_vgg", "labels40.mean_iou") }}.
 
   A short schedule reaches a mean IoU of {{ ours("labels40_first", "labels40.mean_iou") }} after {{ shown("labels40_first") }} images.
 
@@ -62,6 +74,10 @@ E3: |
 E4: |
   Our VGG network gets {{ ours("siftflow_vgg", "labels33.pixel_accuracy") }} of the pixels right, and the paper's {{ paper("E4", "Multi-scale (VGG)", "Pixel") }}. Mean IoU is {{ ours("siftflow_vgg", "labels33.mean_iou") }} against {{ paper("E4", "Multi-scale (VGG)", "Mean Jaccard") }}.
   That mean counts a rare class as much as the sky, and ours was shown {{ shown("siftflow_vgg") }} images in all.
+
+  {% set gpu = under("gpu") -%}
+  With the whole trunk trained on {{ gpu.shown("siftflow_vgg") }} fresh views, in the `gpu` profile, the two are {{ gpu.ours("siftflow_vgg", "labels33.pixel_accuracy") }} and {{ gpu.ours("siftflow_vgg", "labels33.mean_iou") }}, and reweighting gives a class accuracy of {{ gpu.ours("siftflow_vgg_balanced", "labels33.class_accuracy") }}.
+  {% if setting("siftflow_vgg", "frozen") %}Here most of the trunk is frozen, and each image has only {{ setting("siftflow_vgg", "views") }} views.{% endif %}
 
   The claim that reweighting trades pixel accuracy for class accuracy {{ verdict("Reweighting trades pixel accuracy for class accuracy") }}.
   It takes class accuracy from {{ ours("siftflow_vgg", "labels33.class_accuracy") }} to {{ ours("siftflow_vgg_balanced", "labels33.class_accuracy") }}, and in the paper from {{ paper("E4", "Multi-scale (VGG)", "Class") }} to {{ paper("E4", "Multi-scale (VGG), reweighted", "Class") }}.

@@ -9,9 +9,11 @@ from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from dnl_lib.errors import DnlError, require
+from dnl_lib.experiment.project import Project
 from dnl_lib.reporting.claims import ONE_SEED, Judge
 from dnl_lib.reporting.definitions import ANGLES, PERCENTAGES, table_factor
 from dnl_lib.reporting.formats import number
+from dnl_lib.reporting.records import Records
 from dnl_lib.reporting.verdicts import plain, tally
 
 
@@ -75,6 +77,16 @@ class Findings:
         if otherwise is None:
             raise NotMeasured
         return otherwise
+
+    def under(self, profile: str) -> "Findings":
+        """Another profile's current scores, to set beside this one's."""
+        project = self.records.project
+        if profile == project.name or profile not in project.params.profiles:
+            raise NotMeasured
+        records = Records(Project(profile, project.root))
+        for name in [name for name, record in records.items() if record["stale"]]:
+            del records[name]
+        return Findings(self.cells, self.tests, Judge(records))
 
     def paper(self, table: str, row: str, column: str) -> Figure:
         cells = self.cells.query("table == @table and row == @row and column == @column")

@@ -54,6 +54,8 @@ class Records(dict[str, Record]):
         ]
         if phases[-1]["network"] != "mean":
             facts.append(f"{steps} steps of {phases[-1]['batch']} images")
+        if "CPU" not in (hardware := record["training"]["hardware"]):
+            facts.append(f"On a GPU: {hardware}")
         facts.append(f"Scored on {record['images']} {record['split']} images")
         if sum(key[0] == dataset for key in self.copies()) > 1:
             facts.append(f"On copy {record['data'][dataset]['hash'][:8]} of the data")

@@ -45,11 +45,16 @@ def test_each_is_stored_with_a_picture_and_with_the_committed_scores(path, resul
             assert not any(stored), "Scores must come from a cell that is one call on `results`."
 
 
-def test_the_committed_report_shows_the_committed_scores(results):
+@pytest.mark.parametrize("profile", ["laptop", "gpu"])
+def test_the_committed_report_shows_the_committed_scores(profile):
+    results = Results(Project(profile, ROOT))
     report = (results.project.reports / "README.md").read_text()
     for text in (results.summary(), *map(results.findings, results.tables)):
         assert text in report, CURE
     assert all(results.evidence(name) in report for name in results.tables), CURE
+
+
+def test_the_readme_shows_the_committed_scores(results):
     assert results.summary() in (ROOT / "README.md").read_text(), CURE
 
 

@@ -16,6 +16,7 @@ from dnl_lib.experiment import stages
 from dnl_lib.experiment.execution import evaluate
 from dnl_lib.experiment.jobs import merge_scores, pack_scores, run_job
 from dnl_lib.experiment.project import Project
+from dnl_lib.files import read_json, write_json
 from dnl_lib.reporting.claims import (
     FAILS,
     FEW_SCENES,
@@ -175,7 +176,7 @@ def test_different_copies_of_the_data_are_never_mixed(
         live.tests().verdict.tolist() == [MIXED_DATA, MIXED_DATA, UNDECIDED, NOT_RUN]
         and live.gaps().empty
     )
-    assert re.findall(r"nyu, (\d) runs", write_report(live).with_name("README.md").read_text()) == [
+    assert re.findall(r"nyu, (\d) run", write_report(live).with_name("README.md").read_text()) == [
         "3",
         "1",
     ]
@@ -320,6 +321,31 @@ def test_prose_takes_its_figures_from_the_scores(project):
     for repeat in ("reseeded", "third"):
         (project.reports / f"runs/{repeat}.json").unlink()
     assert Results(project).findings("E6").endswith("**holds** (with one seed).")
+
+
+def test_prose_may_quote_another_profile_but_not_its_outdated_scores(project):
+    Path("papers/findings.yaml").write_text(
+        "E6: |\n"
+        + "\n".join(
+            f"  {name}: {{{{ under('{name}').ours('poor', 'normals.mean_angle') }}}}\n"
+            for name in ("test", "other", "deleted")
+        )
+    )
+    assert Results(project).findings("E6") == ""
+    (runs := Project("other").reports / "runs").parent.mkdir()
+    (project.reports / "runs").rename(runs)
+    angle = results(project).loc[("Poor", "Angle")].measured
+    assert Results(project).findings("E6") == f"other: {angle:.1f}°"
+    write_json(runs / "poor.json", read_json(runs / "poor.json") | {"recipe": "earlier"})
+    assert Results(project).findings("E6") == ""
+
+
+def test_a_score_says_if_a_gpu_trained_it(project):
+    assert "GPU" not in Results(project).table("E6")
+    record = read_json(path := project.reports / "runs/poor.json")
+    record["training"]["hardware"] = "NVIDIA T4, float32"
+    write_json(path, record)
+    assert "On a GPU: NVIDIA T4, float32." in Results(project).table("E6")
 
 
 def test_what_is_particular_gets_a_mark_and_what_is_shared_does_not():
