@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(if $(shell command -v python$(VERSION)),python$(VERSION),python3)
 # `make repro VENV=` uses the active environment, such as the one of environment.yml.
 VENV ?= .venv
 READY := $(if $(VENV),$(VENV)/installed)
@@ -31,9 +32,9 @@ lab: $(READY)
 # Pins every package, for every system. Add UPGRADE=1 to move on to the latest versions.
 lock: $(READY)
 	$(RUN) pip install --quiet uv && uv pip compile pyproject.toml --all-extras --universal \
-	  --python-version 3.11 --no-annotate --custom-compile-command "make lock" --quiet \
+	  --python-version $(VERSION) --no-annotate --custom-compile-command "make lock" --quiet \
 	  $(if $(UPGRADE),--upgrade) --output-file constraints.txt
 
-$(VENV)/installed: pyproject.toml constraints.txt
+$(VENV)/installed: .python-version pyproject.toml constraints.txt
 	$(PYTHON) scripts/install.py $(VENV)
 	touch $@

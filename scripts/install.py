@@ -8,17 +8,18 @@ import sys
 from pathlib import Path
 
 LOCK = Path(__file__).parents[1] / "constraints.txt"
+PYTHON = LOCK.with_name(".python-version").read_text().strip()
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
 def objection(python: str, system: str, machine: str, release: str) -> str:
-    """Why torch has no build for this machine, or "". `release` is glibc's version or macOS's."""
+    """Why the locked packages do not fit here, or "". `release` is glibc's version or macOS's."""
 
     def version(text: str) -> tuple:
         return tuple(map(int, re.findall(r"\d+", text)[:2]))
 
-    if not (3, 11) <= version(python) <= (3, 14):
-        return f"Python 3.11 to 3.14, not {python}. Name another: make repro PYTHON=python3.12"
+    if version(python) != version(PYTHON):
+        return f"Python {PYTHON}, not {python}. Put python{PYTHON} on PATH, or give make PYTHON=…"
     if system == "Linux" and (machine not in ("x86_64", "aarch64") or version(release) < (2, 28)):
         return f"x86-64 or Arm with glibc 2.28 or later, not {machine} with {release or 'none'}"
     if system == "Darwin" and (machine != "arm64" or version(release) < (14,)):
@@ -31,6 +32,8 @@ def main(folder: Path) -> None:
     release = platform.mac_ver()[0] if system == "Darwin" else platform.libc_ver()[1]
     if needed := objection(platform.python_version(), system, platform.machine(), release):
         sys.exit(f"dnl needs {needed}.")
+    if (folder / "pyvenv.cfg").exists() and not (folder / "lib" / f"python{PYTHON}").exists():
+        sys.exit(f"{folder} was made with another Python than {PYTHON}. Delete it, and try again.")
     python = str(folder / "bin" / "python")
 
     def works(*arguments: str) -> bool:

@@ -39,7 +39,7 @@ class View(NamedTuple):
         return cls(
             np.interp(rng.random(), np.linspace(0, 1, len(zooms)), zooms),
             np.radians(rng.uniform(-5, 5)),
-            rng.choice([-1, 1]),
+            rng.choice([-1, 1]),  # type: ignore[arg-type]
             *rng.uniform(-1, 1, 2),
             *rng.uniform(0.8, 1.2, 4),
         )

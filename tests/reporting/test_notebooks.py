@@ -10,6 +10,7 @@ import nbformat
 import papermill
 import pytest
 
+from dnl_lib.evaluation.bootstrap import FEWEST_SCENES
 from dnl_lib.experiment.project import Project
 from dnl_lib.reporting.results import Results
 
@@ -20,6 +21,11 @@ CURE = "Run `make notebooks`."
 
 def code_cells(path):
     return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+
+
+@pytest.fixture(autouse=True)
+def real_limit_on_scenes(private_surroundings, monkeypatch):
+    monkeypatch.setattr("dnl_lib.evaluation.bootstrap.FEWEST_SCENES", FEWEST_SCENES)
 
 
 @pytest.fixture(scope="module")

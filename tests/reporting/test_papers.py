@@ -34,7 +34,7 @@ def cell_after_measuring(name, table, protocol, origin="official files"):
     record |= {"data": {dataset: {"origin": origin, "hash": ""} for dataset in run.datasets}}
     record |= {"recipe": scoring_recipe(run), "split": "test", "images": 654, "own_pairs": True}
     record |= {
-        "training": {"frames": 1},
+        "training": {"frames": 1, "hardware": "CPU"},
         "scores": {protocol: dict.fromkeys(["abs_rel", "mean_angle"], (1, 1, 1))},
     }
     write_json(project.archive.published(name), record)
