@@ -76,7 +76,9 @@ def predict() -> Iterator[Case]:
         with torch.no_grad(), devices.autocast(precision):
             return peer(torch.ones(1, 3, *size, device=devices.pick_device()))
 
-    for size, precision in [((518, 686), "auto"), ((294, 392), "float32"), ((294, 392), "auto")]:
+    cases = [((518, 686), "auto"), ((294, 392), "float32")]
+    cases += [((294, 392), "auto")] * (devices.compute_dtype() != torch.float32)
+    for size, precision in cases:
         dtype = str(devices.compute_dtype(precision)).removeprefix("torch.")
         name = f"Depth Anything V2 Small, depth only, {size[1]}×{size[0]}, {dtype}"
         yield Case(work, small, name, partial(theirs, size, precision), "2×")
