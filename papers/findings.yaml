@@ -77,10 +77,12 @@ E4: |
 
   {% set gpu = under("gpu") -%}
   With the whole trunk trained on {{ gpu.shown("siftflow_vgg") }} fresh views, in the `gpu` profile, the two are {{ gpu.ours("siftflow_vgg", "labels33.pixel_accuracy") }} and {{ gpu.ours("siftflow_vgg", "labels33.mean_iou") }}, and reweighting gives a class accuracy of {{ gpu.ours("siftflow_vgg_balanced", "labels33.class_accuracy") }}.
-  {% if setting("siftflow_vgg", "frozen") %}Here most of the trunk is frozen, and each image has only {{ setting("siftflow_vgg", "views") }} views.{% endif %}
+  {% if setting("siftflow_vgg", "frozen") %}The table's runs keep most of the trunk frozen, and see each image in only {{ setting("siftflow_vgg", "views") }} views.{% endif %}
 
   The claim that reweighting trades pixel accuracy for class accuracy {{ verdict("Reweighting trades pixel accuracy for class accuracy") }}.
   It takes class accuracy from {{ ours("siftflow_vgg", "labels33.class_accuracy") }} to {{ ours("siftflow_vgg_balanced", "labels33.class_accuracy") }}, and in the paper from {{ paper("E4", "Multi-scale (VGG)", "Class") }} to {{ paper("E4", "Multi-scale (VGG), reweighted", "Class") }}.
+
+  The DINOv2-S extension has a mean IoU of {{ ours("modern_siftflow", "labels33.mean_iou") }}.
 E5: |
   Trained on {{ frames("voc_vgg") }} images and scored on {{ tested("voc_vgg") }}, our VGG network has a mean IoU of {{ ours("voc_vgg", "labels21.mean_iou") }}.
   The paper's {{ paper("E5", "Multi-scale (VGG)", "Mean Jaccard") }} took over 8,000 training images, and is on all 736 test images.

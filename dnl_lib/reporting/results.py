@@ -60,7 +60,7 @@ class Results:
             return {"measured": score} | _noted(["The VOC server's score, as entered"])
         record = self.records.measuring(cell.run, cell.protocol)
         if not (estimate := self.judge.estimate(cell.run, cell.protocol, cell.key)):
-            needs = dict.fromkeys(SERVERS, "the VOC server's score, under `entered`")
+            needs = dict.fromkeys(SERVERS, "the VOC server's score, entered in params.yaml")
             needs["ladicky"] = "Ladický's normal maps"
             why = f"needs {needs.get(cell.protocol, f'{cell.protocol} scores')}"
             if cell.run not in self.records:
