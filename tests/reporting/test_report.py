@@ -176,10 +176,8 @@ def test_different_copies_of_the_data_are_never_mixed(
         live.tests().verdict.tolist() == [MIXED_DATA, MIXED_DATA, UNDECIDED, NOT_RUN]
         and live.gaps().empty
     )
-    assert re.findall(r"nyu, (\d) run", write_report(live).with_name("README.md").read_text()) == [
-        "3",
-        "1",
-    ]
+    report = write_report(live).with_name("README.md").read_text()
+    assert re.findall(r"nyu, (\d runs?):", report) == ["3 runs", "1 run"]
     rezip(first, lambda name, data: {name: data} if "good_run" in name else {})
     with pytest.raises(DnlError, match="different copies of nyu"):
         merge_scores(project, first)
