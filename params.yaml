@@ -767,13 +767,22 @@ profiles:
       first: {steps: 1000}
       modern_large: {frozen: true, steps: 2500}
       hourglass:
-        pairs: 800
+        frame:
+        - 260
+        - 346
+        views:
+        pairs: 2000
+        sparse_normals: 1000
         margin: 0.1
+        one_loss_per_image: false
         optimizer: adamw
         schedule: cosine
         rate: 2e-3
         batch: 8
         steps: 2500
+      angle_based: {normals_weight: 0.2}
+      depth_based: {normals_weight: 10}
+      kitti: {frame: [128, 416]}
       snow: {rate: 2e-4, steps: 2500}
 
   paper:
