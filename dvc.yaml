@@ -48,6 +48,7 @@ stages:
       - reports/${profile}/differences.csv
       - reports/${profile}/claims.csv
       - reports/${profile}/runs.csv
+      - data/${profile}/plan/quoted.json  # other profiles' scores
       - papers
       - dnl_lib/reporting
     outs:

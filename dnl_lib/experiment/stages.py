@@ -24,8 +24,9 @@ def plan(profile: str) -> None:
     """
     from dnl_lib.experiment.project import Project
     from dnl_lib.reporting.definitions import Definitions
+    from dnl_lib.reporting.findings import quoted_records
 
-    Definitions(project := Project(profile))
+    definitions = Definitions(project := Project(profile))
     archive, missing = project.archive, []
     for name, run in project.runs.items():
         archive.adopt(name)  # before DVC clears the folder
@@ -42,6 +43,7 @@ def plan(profile: str) -> None:
         _plan_file(archive, "report"),
         project.profile.model_dump(include={"entered"}),
     )
+    write_json(_plan_file(archive, "quoted"), quoted_records(definitions, project))
     write_json(archive.shown("scratch") / "identity.json", {})
 
 

@@ -1,5 +1,6 @@
 """papers/findings.yaml: prose whose figures and verdicts come from the scores."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -11,7 +12,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from dnl_lib.errors import DnlError, require
 from dnl_lib.experiment.project import Project
 from dnl_lib.reporting.claims import ONE_SEED, Judge
-from dnl_lib.reporting.definitions import ANGLES, PERCENTAGES, table_factor
+from dnl_lib.reporting.definitions import ANGLES, PERCENTAGES, Definitions, table_factor
 from dnl_lib.reporting.formats import number
 from dnl_lib.reporting.records import Records
 from dnl_lib.reporting.verdicts import plain, tally
@@ -39,6 +40,18 @@ def figure(value: float, key: str, printed: str = "") -> Figure:
     found = Figure(value)
     found.key, found.printed = key, printed
     return found
+
+
+def quoted_records(definitions: Definitions, project: Project) -> dict[str, list[str]]:
+    """The date and staleness of each record in the other profiles that the prose quotes."""
+    prose = "" if project.profile.generated else " ".join(definitions.findings.values())
+    named = set(re.findall(r"under\(\W(.+?)\W\)", prose)) - {project.name}
+    return {
+        f"{profile}/{name}": [record["date"], record["stale"]]
+        for profile in project.params.profiles
+        if profile in named
+        for name, record in Records(Project(profile, project.root)).items()
+    }
 
 
 class Findings:

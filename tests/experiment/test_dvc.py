@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 
 from dnl_lib import DnlError
 from dnl_lib.experiment import stages
+from dnl_lib.files import read_json
 
 NYU_ONLY = {"datasets": {"nyu": True}}
 WEIGHTS = Path(
@@ -141,6 +142,19 @@ def test_a_killed_pipeline_goes_on_to_the_same_weights(checkout, dvc, dnl, own_c
         broken = load_file(shutil.copy(WEIGHTS, "broken.safetensors"))
         dnl("train", "a", "--again")
         torch.testing.assert_close(load_file(WEIGHTS), broken, rtol=0, atol=0)
+
+
+def test_the_report_follows_the_scores_that_it_quotes_from_another_profile(checkout, dvc, dnl):
+    page = checkout(NYU_ONLY, a={}).reports / "README.md"
+    quote = "Elsewhere {{ under('other').ours('a', 'depth.abs_rel') }}."
+    Path("papers/findings.yaml").write_text(f"summary: |\n  {quote}")
+    dvc("repro", "report")
+    assert "Elsewhere" not in page.read_text()
+    assert dnl("run", "--profile", "other").returncode == 0
+    dvc("repro", "report")
+    abs_rel, _, _ = read_json(Path("reports/other/runs/a.json"))["scores"]["depth"]["abs_rel"]
+    assert f"Elsewhere {abs_rel:.3f}." in page.read_text()
+    assert not reran(dvc("repro", "report"))
 
 
 def test_a_missing_data_set_costs_only_its_own_runs(checkout, dvc, own_downloads, monkeypatch):
