@@ -717,7 +717,8 @@ profiles:
         - 308
         views: 2
         shapes: []
-        steps: 2000
+        feature_dropout: 0.3
+        steps: 4000
       modern_voc: {views: 4, shapes: [], steps: 600}
       modern_large:
         views: 3
